@@ -1,0 +1,155 @@
+/* The only way to HIP. Calls go through a table bound at first use to the process's runtime.
+ *
+ * Unless a comment says otherwise, a function here must be called between device_enter and
+ * device_leave, acts on the device entered, and must not be called from a HIP callback. */
+
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <hip/hip_runtime_api.h>
+
+#include "device/copy.h"
+
+#define DEVICE_MAX 64
+#define DEVICE_CURRENT (-1)
+
+/* ---- The runtime ---- */
+
+/* What the calling thread had before the library used HIP on it. */
+struct device_scope {
+    int device; /* The device entered. */
+    int users_device;
+    hipError_t users_error;
+    int users_capture_mode;
+};
+
+/* Binds the runtime, loading one if the process has none, and makes `device` current. In the
+ * scope, allocations and queries are allowed even while a stream is capturing. Scopes nest. After
+ * a failure there is nothing to leave. */
+hipError_t device_enter(struct device_scope *scope, int device);
+/* Restores the thread's device, last error and capture mode. */
+void device_leave(const struct device_scope *scope);
+
+/* Words for `error`, with the cause when no runtime could be bound. Needs no scope. */
+const char *device_error_text(hipError_t error);
+
+/* Whether the process has a HIP runtime. Never loads one, and needs no scope. */
+bool device_runtime_loaded(void);
+
+struct device_runtime {
+    const char *path;
+    int version;
+    int device_count;
+};
+
+/* Binds as device_enter does and fills in what it learns even on failure. Needs no scope. */
+hipError_t device_describe_runtime(struct device_runtime *runtime);
+
+/* Leaves `uuid` zeroed where it cannot be had. Never loads a runtime, and needs no scope. */
+void device_uuid(int device, char uuid[16]);
+
+/* These are cheap after the first call. */
+bool device_has_wait_values(void);
+bool device_has_graphs(void);
+/* Never loads a runtime, and needs no scope. */
+bool device_has_direct_path(void);
+
+/* ---- Memory ---- */
+
+enum memory_kind {
+    MEMORY_HOST,
+    MEMORY_PINNED,
+    MEMORY_DEVICE,
+    MEMORY_MANAGED
+};
+
+struct memory_info {
+    enum memory_kind kind;
+    int device;  /* For device and managed memory. */
+    size_t room; /* From the pointer to the end of its allocation; SIZE_MAX if unknown. */
+};
+
+/* Needs no scope and never loads a runtime: with none, or no device, all memory is the host's. */
+hipError_t device_classify(const void *pointer, struct memory_info *info);
+
+/* Pins ordinary pages for every device. Unpinning may wait for the device. */
+hipError_t device_pin(void *host, size_t size);
+hipError_t device_unpin(void *host);
+/* The address at which kernels see pinned memory. */
+hipError_t device_address_of(void *host, uint64_t *address);
+
+/* ---- Streams and events ---- */
+
+/* A stream that does not synchronise with the null stream. It has the highest priority, which on
+ * ROCm also keeps it off the hardware queues that ordinary streams may have parked. */
+hipError_t device_stream_create(hipStream_t *stream);
+hipError_t device_stream_destroy(hipStream_t stream);
+hipError_t device_stream_wait(hipStream_t stream);
+
+struct stream_info {
+    int device;
+    bool has_id; /* Whether `id` tells this stream from a later one with the same handle. */
+    uint64_t id;
+    bool capturing; /* If so, `capture_id` is unique to the capture and `graph` is its graph. */
+    uint64_t capture_id;
+    hipGraph_t graph;
+};
+
+/* Call it in a scope entered with DEVICE_CURRENT, which gives the null stream its meaning. It
+ * never invalidates a capture. */
+hipError_t device_stream_describe(hipStream_t stream, struct stream_info *info);
+
+hipError_t device_event_create(hipEvent_t *event);
+hipError_t device_event_destroy(hipEvent_t event);
+hipError_t device_event_record(hipEvent_t event, hipStream_t stream);
+/* hipSuccess or hipErrorNotReady, unless the device has failed. */
+hipError_t device_event_query(hipEvent_t event);
+hipError_t device_event_wait(hipEvent_t event);
+hipError_t device_stream_wait_event(hipStream_t stream, hipEvent_t event);
+
+/* The caller keeps this alive until the function has started, or for as long as a graph holds it.
+ * It is what lets runtimes without hipLaunchHostFunc be served with no allocation. */
+struct host_call {
+    void (*function)(struct host_call *call);
+};
+
+hipError_t device_enqueue_call(hipStream_t stream, struct host_call *call);
+
+/* Has `call` made once, when `graph` and everything instantiated from it are gone. After a failure
+ * it is never made. */
+hipError_t device_graph_on_release(hipGraph_t graph, struct host_call *call);
+
+/* ---- Gates ---- */
+
+/* A word that streams wait on and the host raises with a plain store. It starts at 0. */
+struct gate {
+    _Atomic uint32_t *word;
+};
+
+hipError_t device_gate_create(struct gate *gate);
+/* May wait for the device. */
+hipError_t device_gate_destroy(struct gate *gate);
+/* Parks the stream until the word is at least `ticket`, which is below 2^31. */
+hipError_t device_enqueue_gate(hipStream_t stream, const struct gate *gate, uint32_t ticket);
+
+/* ---- Copies ---- */
+
+/* Between pinned host memory, by its host address, and device or managed memory. */
+hipError_t device_enqueue_memcpy(hipStream_t stream, void *to, const void *from, size_t size,
+                                 bool to_device);
+
+/* Builds and loads the copy kernel for this device. The first call may take a second and wait for
+ * the device; later ones are cheap. hipErrorNotSupported means that none can be had, and is
+ * remembered; any other failure is tried again. */
+hipError_t device_copy_prepare(void);
+/* Launches it on the copy_list at device address `list`. `most_bytes` sizes the grid. */
+hipError_t device_enqueue_copies(hipStream_t stream, uint64_t list, size_t most_bytes);
+
+/* ---- The direct path ---- */
+
+/* One blocking hipAmdFileRead or hipAmdFileWrite; enters `device` itself. Returns the bytes moved
+ * or a negative errno. -ENODEV stands for every answer that means "use staging". */
+int64_t device_direct_io(int device, bool write, int fd, void *memory, size_t size, int64_t offset);

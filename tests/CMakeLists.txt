@@ -1,0 +1,9 @@
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+
+include_directories(${PROJECT_SOURCE_DIR})
+
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list ${lists})
+    get_filename_component(directory ${list} DIRECTORY)
+    add_subdirectory(${directory})
+endforeach()
