@@ -1,0 +1,35 @@
+/* One transfer through any of the library's front ends, so that a test can cover them all. */
+
+#pragma once
+
+#include "tests/support/buffers.h"
+
+enum test_path {
+    VIA_SYNC,
+    VIA_BATCH,
+    VIA_STREAM,
+    VIA_STREAM_BATCH,
+    PATH_COUNT
+};
+extern const char *const path_names[PATH_COUNT];
+
+hipFileIOParams_t read_request(hipFileHandle_t handle, void *base, size_t size, hoff_t file_offset,
+                               hoff_t buffer_offset);
+hipFileIOParams_t write_request(hipFileHandle_t handle, void *base, size_t size, hoff_t file_offset,
+                                hoff_t buffer_offset);
+
+/* Waits for the request. Returns the byte count, or a negated errno or hipFileOpError_t, whether
+ * the call or the result gave it. */
+ssize_t transfer(enum test_path path, hipFileIOParams_t request);
+
+/* These transfer, update the model, and check the result and every byte of the destination. */
+void read_and_check(enum test_path path, const struct test_file *file, struct test_buffer *buffer,
+                    size_t size, size_t file_offset, size_t buffer_offset);
+void write_and_check(enum test_path path, struct test_file *file, const struct test_buffer *buffer,
+                     size_t size, size_t file_offset, size_t buffer_offset);
+
+hipFileBatchHandle_t test_batch_create(unsigned max_nr);
+/* Waits for exactly `count` events. */
+void collect_events(hipFileBatchHandle_t batch, unsigned count, hipFileIOEvents_t *events);
+/* The events that are there now, up to `room`. */
+unsigned poll_events(hipFileBatchHandle_t batch, unsigned room, hipFileIOEvents_t *events);
