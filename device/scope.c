@@ -1,0 +1,196 @@
+/* Starting the runtime, and entering and leaving it without a trace on the user's thread. */
+
+#include "device/scope.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#define NO_CAPTURE_MODE (-1)
+
+/* Threads that race to start the runtime store the same values. The count goes out last. */
+static atomic_int version;
+static atomic_int device_count;
+static atomic_bool no_capture_modes;
+
+static _Thread_local bool last_error_changed;
+
+hipError_t checked(hipError_t error)
+{
+    if (error != hipSuccess)
+        last_error_changed = true;
+    return error;
+}
+
+hipError_t last_error_save(void)
+{
+    return hip.hipPeekAtLastError();
+}
+
+/* HIP cannot be told its last error, but two errors can be provoked harmlessly. */
+static void raise_again(hipError_t error)
+{
+    if (error == hipErrorInvalidValue)
+        (void)hip.hipGetDevice(NULL);
+    else if (error == hipErrorInvalidDevice)
+        (void)hip.hipSetDevice(-1);
+}
+
+void last_error_restore(hipError_t saved)
+{
+    /* Before ROCm 7 a call that succeeds changes it too, but only to hipSuccess. */
+    if (saved == hipSuccess && last_error_changed)
+        (void)hip.hipGetLastError();
+    else if (saved != hipSuccess && hip.hipPeekAtLastError() != saved)
+        raise_again(saved);
+    /* An outer scope may have saved hipSuccess, and still has to clear what this one found. */
+    last_error_changed = saved != hipSuccess;
+}
+
+hipError_t runtime_start(void)
+{
+    if (atomic_load_explicit(&device_count, memory_order_acquire) > 0)
+        return hipSuccess;
+    int number = 0;
+    const hipError_t version_error = checked(hip.hipRuntimeGetVersion(&number));
+    if (version_error == hipSuccess)
+        atomic_store(&version, number);
+
+    int count = 0;
+    const hipError_t error = checked(hip.hipGetDeviceCount(&count));
+    if (error != hipSuccess)
+        return error;
+    if (count <= 0)
+        return hipErrorNoDevice;
+    if (version_error == hipSuccess)
+        atomic_store(&device_count, count);
+    return version_error;
+}
+
+bool means_no_device(hipError_t error)
+{
+    return error == hipErrorNoDevice || error == hipErrorInsufficientDriver ||
+           error == hipErrorNotInitialized || error == hipErrorInvalidDevice;
+}
+
+int runtime_version(void)
+{
+    return atomic_load_explicit(&version, memory_order_relaxed);
+}
+
+int runtime_device_count(void)
+{
+    return atomic_load_explicit(&device_count, memory_order_relaxed);
+}
+
+hipError_t scope_device(int *device)
+{
+    *device = 0;
+    return runtime_device_count() == 1 ? hipSuccess : checked(hip.hipGetDevice(device));
+}
+
+static hipError_t relax_capture_mode(struct device_scope *scope)
+{
+    if (!hip.hipThreadExchangeStreamCaptureMode ||
+        atomic_load_explicit(&no_capture_modes, memory_order_relaxed))
+        return hipSuccess;
+    int mode = hipStreamCaptureModeRelaxed;
+    const hipError_t error = checked(hip.hipThreadExchangeStreamCaptureMode(&mode));
+    if (error == hipErrorNotSupported) {
+        atomic_store(&no_capture_modes, true);
+        return hipSuccess;
+    }
+    if (error == hipSuccess && mode != hipStreamCaptureModeRelaxed)
+        scope->users_capture_mode = mode;
+    return error;
+}
+
+static hipError_t switch_device(struct device_scope *scope, int device)
+{
+    hipError_t error = scope_device(&scope->users_device);
+    scope->device = scope->users_device;
+    if (error != hipSuccess)
+        return error;
+    if (device == DEVICE_CURRENT)
+        device = scope->users_device;
+    if (device < 0 || device >= runtime_device_count() || device >= DEVICE_MAX)
+        return hipErrorInvalidDevice;
+    if (device != scope->users_device)
+        error = checked(hip.hipSetDevice(device));
+    if (error == hipSuccess)
+        scope->device = device;
+    return error;
+}
+
+hipError_t device_enter(struct device_scope *scope, int device)
+{
+    hipError_t error = table_bind();
+    if (error != hipSuccess)
+        return error;
+    *scope = (struct device_scope){.users_error = last_error_save(),
+                                   .users_capture_mode = NO_CAPTURE_MODE};
+    error = runtime_start();
+    if (error == hipSuccess)
+        error = relax_capture_mode(scope);
+    if (error == hipSuccess)
+        error = switch_device(scope, device);
+    if (error != hipSuccess)
+        device_leave(scope);
+    return error;
+}
+
+/* Leaving has nobody to report to, and a thread left on the wrong device would go on to compute
+ * there, so each step gets a second try. */
+void device_leave(const struct device_scope *scope)
+{
+    if (scope->device != scope->users_device &&
+        checked(hip.hipSetDevice(scope->users_device)) != hipSuccess)
+        (void)hip.hipSetDevice(scope->users_device);
+    int mode = scope->users_capture_mode;
+    if (mode != NO_CAPTURE_MODE &&
+        checked(hip.hipThreadExchangeStreamCaptureMode(&mode)) != hipSuccess)
+        (void)hip.hipThreadExchangeStreamCaptureMode(&mode);
+    last_error_restore(scope->users_error);
+}
+
+const char *device_error_text(hipError_t error)
+{
+    const char *cause = table_failure(error);
+    if (cause)
+        return cause;
+    if (error == hipErrorNoDevice)
+        return "the HIP runtime found no device (hipErrorNoDevice)";
+    if (error == hipErrorInsufficientDriver)
+        return "the GPU driver is missing or too old (hipErrorInsufficientDriver)";
+    return table_bind_loaded() ? hip.hipGetErrorName(error) : "HIP error, with no runtime loaded";
+}
+
+bool device_runtime_loaded(void)
+{
+    return table_bind_loaded();
+}
+
+hipError_t device_describe_runtime(struct device_runtime *runtime)
+{
+    *runtime = (struct device_runtime){.path = ""};
+    hipError_t error = table_bind();
+    if (error != hipSuccess)
+        return error;
+    const hipError_t saved = last_error_save();
+    error = runtime_start();
+    last_error_restore(saved);
+    *runtime = (struct device_runtime){hip.library.path, runtime_version(), runtime_device_count()};
+    return error;
+}
+
+void device_uuid(int device, char uuid[16])
+{
+    memset(uuid, 0, 16);
+    if (!table_bind_loaded() || !hip.hipDeviceGetUuid)
+        return;
+    const hipError_t saved = last_error_save();
+    /* Some ROCm releases index their devices without a check. */
+    if (runtime_start() == hipSuccess && device >= 0 && device < runtime_device_count() &&
+        checked(hip.hipDeviceGetUuid(uuid, device)) != hipSuccess)
+        memset(uuid, 0, 16);
+    last_error_restore(saved);
+}
