@@ -21,3 +21,6 @@ bool log_enabled(enum log_level level);
 
 /* One line. Leaves errno alone. */
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* One line of the statistics summary, written at any level but LOG_OFF. */
+void log_summary(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -27,3 +27,10 @@ enum trace_track {
  * synchronous call from another, and is ignored for TRACE_THREAD. */
 void trace_span(enum trace_track track, uint64_t id, const char *name, uint64_t start,
                 int64_t bytes);
+
+/* Starts tracing, once in a process. The file is `path` with each %p replaced by the process id.
+ * No file is ever overwritten: a name that is taken gets the process id before its extension. */
+void trace_start(const char *path);
+
+/* Puts what has been recorded into the file. Exit does it too. */
+void trace_flush(void);

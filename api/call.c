@@ -1,0 +1,41 @@
+#include "api/call.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/trace.h"
+#include "runtime/error.h"
+#include "runtime/settings_calls.h"
+
+struct call call_begin(const char *name)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const int users_errno = errno;
+    pthread_once(&once, settings_start);
+    return (struct call){name, trace_begin(), users_errno};
+}
+
+static void leave(const struct call *call, int64_t result)
+{
+    if (call->start)
+        trace_span(TRACE_THREAD, 0, call->name, call->start, result);
+    errno = call->users_errno;
+}
+
+hipFileError_t call_end(const struct call *call, int status)
+{
+    leave(call, status);
+    return error_to_public(status);
+}
+
+ssize_t call_end_transfer(const struct call *call, ssize_t result)
+{
+    leave(call, result);
+    /* As cuFile and hipFile answer. */
+    if (result == -hipFileDriverNotInitialized)
+        result = -EINVAL;
+    if (result >= 0 || result < -HIPFILE_BASE_ERR)
+        return result;
+    errno = (int)-result;
+    return -1;
+}

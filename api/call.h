@@ -1,0 +1,26 @@
+/* What happens around every public call: the library is started, the call is traced, a failure is
+ * translated, and the caller's errno is put back. */
+
+#pragma once
+
+#include <hipfile.h>
+
+struct call {
+    const char *name;
+    uint64_t start;
+    int users_errno;
+};
+
+/* `name` is a literal, or __func__. */
+struct call call_begin(const char *name);
+
+/* Ends a call whose outcome is 0 or a failure as runtime/error.h describes. */
+hipFileError_t call_end(const struct call *call, int status);
+
+/* Ends a synchronous transfer. A failure that is an errno becomes -1 with errno set. */
+ssize_t call_end_transfer(const struct call *call, ssize_t result);
+
+/* The whole body of a function that only delegates. */
+#define RETURN_CALL(name, status)                                                                  \
+    const struct call call = call_begin(name);                                                     \
+    return call_end(&call, (status))
