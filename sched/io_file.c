@@ -1,0 +1,235 @@
+#include "sched/io_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/util.h"
+
+/* Headers older than Linux 6.1 lack these, but the running kernel may have them. */
+#define STATX_DIRECT_ALIGNMENT 0x2000U
+#define STATX_MEMORY_ALIGNMENT_AT 0x98
+#define STATX_OFFSET_ALIGNMENT_AT 0x9c
+
+#define KEPT_MAX 64
+
+/* Closing any descriptor of a file drops the process's fcntl locks on it, so ours wait here. */
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+static int kept[KEPT_MAX];
+static atomic_uint kept_count;
+
+static pthread_mutex_t toggle_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void io_file_init(struct io_file *file)
+{
+    *file =
+        (struct io_file){.fd = -1, .cached_fd = -1, .offset_alignment = 1, .memory_alignment = 1};
+}
+
+static int describe(int fd, unsigned mask, struct statx *status)
+{
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, mask, status) == 0)
+        return 0;
+    /* Old seccomp profiles refuse statx. */
+    struct stat old;
+    if (fstat(fd, &old))
+        return -errno;
+    *status = (struct statx){.stx_mode = (uint16_t)old.st_mode,
+                             .stx_size = (uint64_t)old.st_size,
+                             .stx_dev_major = major(old.st_dev),
+                             .stx_dev_minor = minor(old.st_dev)};
+    return 0;
+}
+
+static unsigned statx_field(const struct statx *status, size_t at)
+{
+    return ((const uint32_t *)(const void *)status)[at / sizeof(uint32_t)];
+}
+
+static void learn_alignment(struct io_file *file, const struct statx *status)
+{
+    const unsigned offset = statx_field(status, STATX_OFFSET_ALIGNMENT_AT);
+    const unsigned memory = statx_field(status, STATX_MEMORY_ALIGNMENT_AT);
+    file->alignment_known = (status->stx_mask & STATX_DIRECT_ALIGNMENT) && offset && memory;
+    file->offset_alignment = file->alignment_known ? offset : IO_PAGE;
+    file->memory_alignment = file->alignment_known ? memory : IO_PAGE;
+}
+
+/* A new description of the same file, so that its flags are not the user's. */
+static int reopen(const struct io_file *file, int direct)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file->fd);
+    const int flags = file->open_flags & (O_ACCMODE | O_SYNC | O_DSYNC | O_NOATIME);
+    return descriptor_adopt(open(path, flags | direct | O_CLOEXEC));
+}
+
+int io_file_open(struct io_file *file, int fd, bool force_direct)
+{
+    struct statx status;
+    const int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || (flags & O_PATH))
+        return -EBADF;
+    const int error = describe(fd, STATX_TYPE | STATX_DIRECT_ALIGNMENT, &status);
+    if (error)
+        return error;
+    if (!S_ISREG(status.stx_mode) && !S_ISBLK(status.stx_mode))
+        return -ESPIPE;
+    if (flags & O_APPEND)
+        return -ENOTSUP;
+
+    /* Above the standard streams, where a stray printf cannot reach it. */
+    file->fd = descriptor_adopt(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    if (file->fd < 0)
+        return -EMFILE;
+    file->open_flags = flags;
+    file->direct = flags & O_DIRECT;
+    file->block_device = S_ISBLK(status.stx_mode);
+    file->drive = file->block_device ? makedev(status.stx_rdev_major, status.stx_rdev_minor)
+                                     : makedev(status.stx_dev_major, status.stx_dev_minor);
+
+    const int direct_fd = force_direct && !file->direct ? reopen(file, O_DIRECT) : -1;
+    if (direct_fd >= 0) {
+        file->cached_fd = file->fd;
+        file->fd = direct_fd;
+        file->direct = true;
+    }
+    if (file->direct)
+        learn_alignment(file, &status);
+    return 0;
+}
+
+/* The kernel names only the first lock in the way, so any process's lock counts. */
+static bool is_locked(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid > 0;
+}
+
+static void close_or_keep(int fd)
+{
+    if (fd >= 0 && is_locked(fd)) {
+        pthread_mutex_lock(&kept_lock);
+        if (kept_count < KEPT_MAX) {
+            kept[kept_count++] = fd;
+            fd = -1;
+        }
+        pthread_mutex_unlock(&kept_lock);
+    }
+    descriptor_close(fd);
+}
+
+void io_file_close_kept(void)
+{
+    if (!kept_count)
+        return;
+    pthread_mutex_lock(&kept_lock);
+    for (unsigned i = kept_count; i-- > 0;) {
+        if (!is_locked(kept[i])) {
+            descriptor_close(kept[i]);
+            kept[i] = kept[--kept_count];
+        }
+    }
+    pthread_mutex_unlock(&kept_lock);
+}
+
+void io_file_close(struct io_file *file)
+{
+    io_file_close_kept();
+    close_or_keep(file->fd);
+    close_or_keep(file->cached_fd);
+}
+
+uint64_t io_file_size(const struct io_file *file)
+{
+    uint64_t size = 0;
+    struct statx status;
+    if (file->block_device)
+        return ioctl(file->fd, BLKGETSIZE64, &size) ? 0 : size;
+    return describe(file->fd, STATX_SIZE, &status) ? 0 : status.stx_size;
+}
+
+static int cached_descriptor(struct io_file *file)
+{
+    int fd = file->cached_fd;
+    if (fd >= 0)
+        return fd;
+    const int opened = reopen(file, 0);
+    if (opened < 0 || atomic_compare_exchange_strong(&file->cached_fd, &fd, opened))
+        return opened;
+    close_or_keep(opened);
+    return fd;
+}
+
+static int write_back(int fd, off_t offset, off_t size)
+{
+    /* An overlay's own mapping is empty, so sync_file_range would find nothing to write. */
+    struct statfs system;
+    const bool overlay = fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+    const unsigned how =
+        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    if (!overlay && sync_file_range(fd, offset, size, how) == 0)
+        return 0;
+    if (!overlay && errno != ENOSYS && errno != EPERM)
+        return -errno;
+    return fdatasync(fd) ? -errno : 0;
+}
+
+static ssize_t transfer(int fd, bool write, void *buffer, size_t size, off_t offset)
+{
+    const ssize_t count =
+        write ? pwrite(fd, buffer, size, offset) : pread(fd, buffer, size, offset);
+    return count < 0 ? -errno : count;
+}
+
+/* The last resort, with no /proc or no spare descriptor: take O_DIRECT off the user's own
+ * description for one call. Processes that share it may put the flag back meanwhile. */
+static ssize_t transfer_toggled(int fd, bool write, void *buffer, size_t size, off_t offset)
+{
+    ssize_t count = -EINVAL;
+    pthread_mutex_lock(&toggle_lock);
+    for (int attempt = 0; attempt < 1000 && count == -EINVAL; attempt++) {
+        const int flags = fcntl(fd, F_GETFL);
+        const bool toggle = flags >= 0 && (flags & O_DIRECT);
+        if (toggle && fcntl(fd, F_SETFL, flags & ~O_DIRECT))
+            break;
+        count = transfer(fd, write, buffer, size, offset);
+        if (toggle)
+            (void)fcntl(fd, F_SETFL, flags);
+    }
+    pthread_mutex_unlock(&toggle_lock);
+    return count;
+}
+
+ssize_t io_file_cached(struct io_file *file, bool write, void *buffer, size_t size, off_t offset)
+{
+    const int fd = cached_descriptor(file);
+    const ssize_t count = fd >= 0 ? transfer(fd, write, buffer, size, offset)
+                                  : transfer_toggled(file->fd, write, buffer, size, offset);
+    if (count <= 0 || !write || !file->direct)
+        return count;
+    /* While the flag was off, other writes went to the page cache too. */
+    const int error = fd >= 0 ? write_back(fd, offset, count) : write_back(file->fd, 0, 0);
+    return error ? error : count;
+}
+
+static void reset_in_child(void)
+{
+    pthread_mutex_init(&kept_lock, NULL);
+    pthread_mutex_init(&toggle_lock, NULL);
+    kept_count = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, reset_in_child);
+}

@@ -1,0 +1,58 @@
+/* A file as the scheduler sees it: its descriptors and what direct I/O asks of it. */
+
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define IO_PAGE ((size_t)4096)
+
+struct io_file {
+    /* Fixed while requests use the file. */
+    int fd; /* Ours, or -1 when functions serve both directions. */
+    int open_flags;
+    bool direct; /* `fd` has O_DIRECT. */
+    bool block_device;
+    bool alignment_known;
+    unsigned offset_alignment;
+    unsigned memory_alignment;
+    uint64_t drive;
+    /* Where set, these serve in place of the descriptor, and answer as pread and pwrite do. */
+    ssize_t (*read)(const struct io_file *file, void *buffer, size_t size, off_t offset);
+    ssize_t (*write)(const struct io_file *file, const void *buffer, size_t size, off_t offset);
+
+    /* Any thread. The same file without O_DIRECT, opened at first need, or -1. */
+    atomic_int cached_fd;
+
+    /* Under the blocking pool's lock. */
+    unsigned pool_threads;
+};
+
+/* A file with no descriptor. */
+void io_file_init(struct io_file *file);
+
+/* Gives the file its own duplicate of `fd`, which with `force_direct` is reopened with O_DIRECT if
+ * it can be. Returns 0, -ESPIPE for a kind of file that has no offsets, -ENOTSUP for O_APPEND, or
+ * another negative errno. */
+int io_file_open(struct io_file *file, int fd, bool force_direct);
+void io_file_close(struct io_file *file);
+/* Closes descriptors that io_file_close kept for the sake of the user's locks, if those are gone.
+ */
+void io_file_close_kept(void);
+
+/* The size as far as the kernel knows it, without asking a server. 0 if it will not say. */
+uint64_t io_file_size(const struct io_file *file);
+
+/* A direct write covers whole units of this size. The rest goes through the page cache, so that no
+ * page is ever written both ways by neighbouring writers. */
+static inline size_t io_file_write_unit(const struct io_file *file)
+{
+    return file->offset_alignment > IO_PAGE ? file->offset_alignment : IO_PAGE;
+}
+
+/* One pread or pwrite through the page cache, whatever `fd` was opened with. A write to a direct
+ * file leaves no dirty page. Returns the count or a negative errno. */
+ssize_t io_file_cached(struct io_file *file, bool write, void *buffer, size_t size, off_t offset);

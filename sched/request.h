@@ -1,0 +1,90 @@
+/* One piece of work for the scheduler. The caller owns its memory. */
+
+#pragma once
+
+#include <errno.h>
+#include <sys/queue.h>
+
+#include "base/trace.h"
+#include "sched/io_file.h"
+
+enum io_op {
+    IO_READ,
+    IO_WRITE,
+    IO_FLUSH
+};
+
+/* Requests of one owner share a window of depth for each file, and a track in the trace. */
+struct io_owner {
+    enum trace_track track;
+    uint64_t id;
+};
+
+struct io_request {
+    /* Set by the caller. Any size, offset and address will do. */
+    enum io_op op;
+    bool scratch; /* A read may clobber the buffer past the end of the file. */
+    bool spin;    /* The worker polls for it rather than sleeping. */
+    struct io_file *file;
+    char *buffer;
+    size_t size;
+    size_t enough; /* A read that has moved this much need not be resumed. */
+    off_t offset;
+    struct io_owner owner;
+    const atomic_bool *cancelled;
+    /* If set, this runs on a blocking thread in place of the transfer, and sets the outcome. */
+    void (*call)(struct io_request *request);
+    /* Runs on a scheduler thread with no scheduler lock held. It must not block. */
+    void (*done)(struct io_request *request);
+
+    /* The outcome, which starts at zero. `moved` is short of `enough` only at the end of the file
+     * or with an error. */
+    size_t moved;
+    int error;
+    bool unaligned; /* It needed a bounce buffer or the page cache. */
+    bool refused;   /* The file system turned direct I/O down. */
+
+    /* The scheduler's, from submission to `done`. */
+    STAILQ_ENTRY(io_request) link;
+    struct flow *flow;
+    uint64_t traced;
+};
+
+STAILQ_HEAD(io_list, io_request);
+
+static inline bool io_is_cancelled(const struct io_request *request)
+{
+    return atomic_load_explicit(request->cancelled, memory_order_relaxed);
+}
+
+static inline struct io_request *io_list_pop(struct io_list *list)
+{
+    struct io_request *request = STAILQ_FIRST(list);
+    if (request)
+        STAILQ_REMOVE_HEAD(list, link);
+    return request;
+}
+
+/* Ends the request's present span in the trace, and begins the next. */
+static inline void io_trace(struct io_request *request, const char *name)
+{
+    if (!request->traced)
+        return;
+    trace_span(request->owner.track, request->owner.id, name, request->traced,
+               (int64_t)request->size);
+    request->traced = trace_begin();
+}
+
+static inline void io_trace_transfer(struct io_request *request)
+{
+    static const char *const names[] = {"file read", "file write", "file flush"};
+    io_trace(request, names[request->op]);
+}
+
+static inline void io_cancel_all(struct io_list *list)
+{
+    for (struct io_request *request; (request = io_list_pop(list));) {
+        request->error = -ECANCELED;
+        request->done(request);
+    }
+}

@@ -1,0 +1,37 @@
+/* Moves bytes between files and host memory, on rings where it can and on blocking threads where
+ * it cannot. It never calls HIP. Any thread may call these, a HIP callback too. */
+
+#pragma once
+
+#include "sched/request.h"
+
+#define SCHED_WORKERS_MAX 64
+
+struct sched;
+
+struct sched_config {
+    unsigned workers; /* 0 for the blocking pool alone. */
+    unsigned threads; /* The most that the pool grows to. */
+    unsigned depth;   /* The window of one owner on one file. */
+};
+
+/* Starts no thread. NULL when memory is short. */
+struct sched *sched_create(const struct sched_config *config);
+/* Nothing may be in flight. */
+void sched_destroy(struct sched *sched);
+
+/* Starts the threads unless they run already. Once it has returned 0, submitting cannot fail. */
+int sched_start(struct sched *sched);
+/* After sched_start: how many rings run, and the errno that kept the first from starting, or 0. */
+unsigned sched_rings(const struct sched *sched);
+int sched_refusal(const struct sched *sched);
+
+/* Empties the list. It never calls `done` itself, so the caller may hold a lock that `done` takes.
+ */
+void sched_submit(struct sched *sched, struct io_list *requests);
+/* Carries a request out on the calling thread, without `done`. Needs no sched_start. */
+void sched_run(struct sched *sched, struct io_request *request);
+
+/* Completes queued requests whose `cancelled` is set, with -ECANCELED, even those behind stalled
+ * ones. It may call `done` on this thread. */
+void sched_sweep(struct sched *sched);

@@ -1,0 +1,272 @@
+#include "sched/worker.h"
+
+#include <liburing.h>
+#include <semaphore.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/descriptor.h"
+#include "base/thread.h"
+#include "sched/inbox.h"
+#include "sched/ring.h"
+
+struct worker {
+    /* Any thread. */
+    struct inbox inbox;
+    atomic_uint asleep;
+    atomic_bool sweep;
+    atomic_bool stop;
+    int wake_fd;
+    struct pool *pool;
+
+    /* The starting thread, once `started` is posted. */
+    pthread_t thread;
+    sem_t started;
+    int start_error;
+
+    /* The worker's own thread only. */
+    alignas(CACHE_LINE) struct io_uring ring;
+    struct flows flows;
+    struct io_list for_pool;
+    unsigned capacity;
+    unsigned in_flight;
+    unsigned spinning; /* In flight, and to be polled for. */
+    bool wake_armed;
+    uint64_t wake_count;
+    /* Good for one round of starts, during which no request's file can go away. */
+    const struct io_file *sized_file;
+    uint64_t file_size;
+};
+
+static void wake(struct worker *worker)
+{
+    /* Pairs with the exchange in run: either it sees our work, or we see it asleep. */
+    if (atomic_exchange(&worker->asleep, false))
+        (void)eventfd_write(worker->wake_fd, 1);
+}
+
+static bool take_work(struct worker *worker)
+{
+    /* Read first, so that the sweep covers everything submitted before it was asked for. */
+    const bool sweep = worker->sweep && atomic_exchange(&worker->sweep, false);
+    bool found = sweep;
+    for (struct io_request *request; (request = inbox_take(&worker->inbox)); found = true) {
+        for (struct io_request *next; request; request = next) {
+            next = STAILQ_NEXT(request, link);
+            flows_push(&worker->flows, request);
+        }
+    }
+    if (sweep) {
+        struct io_list cancelled = STAILQ_HEAD_INITIALIZER(cancelled);
+        flows_take_cancelled(&worker->flows, &cancelled);
+        io_cancel_all(&cancelled);
+    }
+    return found;
+}
+
+/* A direct read of the file's last block would write past the bytes that it returns. */
+static bool would_clobber(struct worker *worker, const struct io_request *request)
+{
+    if (request->op != IO_READ || request->scratch || !request->file->direct)
+        return false;
+    if (worker->sized_file != request->file) {
+        worker->sized_file = request->file;
+        worker->file_size = io_file_size(request->file);
+    }
+    return (uint64_t)request->offset + request->size > worker->file_size;
+}
+
+static void prepare(struct worker *worker, struct io_request *request)
+{
+    struct io_uring_sqe *sqe = io_uring_get_sqe(&worker->ring);
+    io_uring_prep_rw(request->op == IO_READ ? IORING_OP_READ : IORING_OP_WRITE, sqe,
+                     request->file->fd, request->buffer + request->moved,
+                     (unsigned)(request->size - request->moved),
+                     (uint64_t)request->offset + request->moved);
+    io_uring_sqe_set_data(sqe, request);
+    worker->in_flight++;
+    worker->spinning += request->spin;
+}
+
+/* Returns whether it stopped only because the submission queue is full. */
+static bool start_requests(struct worker *worker)
+{
+    if (!worker->wake_armed) {
+        struct io_uring_sqe *sqe = io_uring_get_sqe(&worker->ring);
+        if (!sqe)
+            return true;
+        io_uring_prep_read(sqe, worker->wake_fd, &worker->wake_count, sizeof worker->wake_count, 0);
+        io_uring_sqe_set_data(sqe, NULL);
+        worker->wake_armed = true;
+    }
+
+    worker->sized_file = NULL;
+    struct io_request *request;
+    while (worker->in_flight < worker->capacity && (request = flows_peek(&worker->flows, NULL))) {
+        if (!io_uring_sq_space_left(&worker->ring))
+            return true;
+        flows_start(&worker->flows, request);
+        io_trace(request, "queued");
+        if (io_is_cancelled(request) && !request->moved) {
+            flows_finish(&worker->flows, request);
+            request->error = -ECANCELED;
+            request->done(request);
+            worker->sized_file = NULL;
+        } else if (would_clobber(worker, request)) {
+            flows_finish(&worker->flows, request);
+            STAILQ_INSERT_TAIL(&worker->for_pool, request, link);
+        } else {
+            prepare(worker, request);
+        }
+    }
+    return false;
+}
+
+/* Errors that say more about the ring, or about direct I/O, than about the file. */
+static bool blocking_may_succeed(int result)
+{
+    return result == -EAGAIN || result == -EINTR || result == -EINVAL || result == -EFAULT ||
+           result == -EOPNOTSUPP || result == -ECANCELED || result == -ENOMEM;
+}
+
+static void complete(void *context, void *data, int result)
+{
+    struct worker *worker = context;
+    struct io_request *request = data;
+    if (!request) {
+        worker->wake_armed = false;
+        return;
+    }
+    worker->in_flight--;
+    worker->spinning -= request->spin;
+    flows_finish(&worker->flows, request);
+    io_trace_transfer(request);
+
+    if (result > 0)
+        request->moved += (size_t)result;
+    const bool is_short = result > 0 && request->moved < request->enough;
+    if (is_short && !request->file->direct) {
+        flows_push(&worker->flows, request);
+    } else if (is_short || blocking_may_succeed(result) || (!result && request->op == IO_WRITE)) {
+        STAILQ_INSERT_TAIL(&worker->for_pool, request, link);
+    } else {
+        request->error = result < 0 ? result : 0;
+        request->done(request);
+    }
+}
+
+/* The kernel is short of memory, or a filter now refuses the ring. The pool takes over what was
+ * not submitted, and the ring is tried again next round. */
+static void survive_refusal(struct worker *worker, bool may_sleep)
+{
+    ring_take_back(&worker->ring, complete, worker, -EAGAIN);
+    pool_submit(worker->pool, &worker->for_pool);
+    if (!may_sleep || flows_peek(&worker->flows, NULL))
+        return;
+    if (worker->in_flight || worker->wake_armed)
+        (void)usleep(1000);
+    else
+        (void)eventfd_read(worker->wake_fd, &worker->wake_count);
+}
+
+static void run(struct worker *worker)
+{
+    while (!worker->stop) {
+        take_work(worker);
+        const bool more = start_requests(worker);
+        pool_submit(worker->pool, &worker->for_pool);
+
+        bool sleep = !more && !worker->spinning;
+        if (sleep) {
+            atomic_exchange(&worker->asleep, true);
+            sleep = !take_work(worker) && !worker->stop;
+        }
+        const int result = sleep ? io_uring_submit_and_wait(&worker->ring, 1)
+                                 : io_uring_submit_and_get_events(&worker->ring);
+        if (result < 0 && result != -EINTR)
+            survive_refusal(worker, sleep);
+        atomic_store_explicit(&worker->asleep, false, memory_order_relaxed);
+        ring_reap(&worker->ring, complete, worker);
+    }
+}
+
+/* The kernel writes `wake_count`, so its read has to end before the worker is freed. */
+static void disarm(struct worker *worker)
+{
+    (void)eventfd_write(worker->wake_fd, 1);
+    for (int failures = 0; worker->wake_armed && failures < 8;) {
+        failures += io_uring_submit_and_wait(&worker->ring, 1) < 0;
+        ring_reap(&worker->ring, complete, worker);
+    }
+}
+
+static void *serve(void *argument)
+{
+    struct worker *worker = argument;
+    /* Made here, because a ring's requests belong to the thread that submits them. */
+    const int error = ring_open(&worker->ring, &worker->capacity);
+    worker->start_error = error;
+    sem_post(&worker->started);
+    if (!error) {
+        run(worker);
+        disarm(worker);
+        ring_close(&worker->ring);
+    }
+    return NULL;
+}
+
+int worker_start(struct worker **started, struct pool *pool, unsigned depth)
+{
+    struct worker *worker = mem_alloc(sizeof *worker);
+    if (!worker)
+        return -ENOMEM;
+    inbox_init(&worker->inbox);
+    flows_init(&worker->flows, depth);
+    STAILQ_INIT(&worker->for_pool);
+    sem_init(&worker->started, 0, 0);
+    worker->pool = pool;
+    worker->wake_fd = descriptor_adopt(eventfd(0, EFD_CLOEXEC));
+
+    int error =
+        worker->wake_fd < 0 ? -errno : thread_start(&worker->thread, "sluice-ring", serve, worker);
+    if (!error) {
+        while (sem_wait(&worker->started))
+            continue;
+        error = worker->start_error;
+        if (error)
+            pthread_join(worker->thread, NULL);
+    }
+    if (error)
+        worker_destroy(worker);
+    else
+        *started = worker;
+    return error;
+}
+
+void worker_stop(struct worker *worker)
+{
+    worker->stop = true;
+    wake(worker);
+    pthread_join(worker->thread, NULL);
+}
+
+void worker_destroy(struct worker *worker)
+{
+    descriptor_close(worker->wake_fd);
+    flows_destroy(&worker->flows);
+    sem_destroy(&worker->started);
+    mem_free(worker);
+}
+
+void worker_submit(struct worker *worker, struct io_list *requests)
+{
+    inbox_put(&worker->inbox, requests);
+    wake(worker);
+}
+
+void worker_sweep(struct worker *worker)
+{
+    worker->sweep = true;
+    wake(worker);
+}

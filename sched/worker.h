@@ -1,0 +1,19 @@
+/* A thread that owns one io_uring. What the ring turns down goes on to the blocking pool. */
+
+#pragma once
+
+#include "sched/pool.h"
+
+struct worker;
+
+/* Returns 0, or the negative errno that says why no ring can be had. */
+int worker_start(struct worker **started, struct pool *pool, unsigned depth);
+/* The worker must be idle. */
+void worker_stop(struct worker *worker);
+/* Separate from stopping, because workers wake one another. */
+void worker_destroy(struct worker *worker);
+
+/* Empties the list, which holds at least one request. */
+void worker_submit(struct worker *worker, struct io_list *requests);
+/* Has the worker complete its queued requests that were cancelled. */
+void worker_sweep(struct worker *worker);
