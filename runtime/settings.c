@@ -167,6 +167,14 @@ bool setting_is_chosen(enum setting which)
     return atomic_load(&is_open) ? atomic_load(&in_use[which].chosen) : resolve(which).chosen;
 }
 
+size_t settings_stats_detail(void)
+{
+    const size_t level = setting(SETTING_STATS_LEVEL);
+    const bool from_api =
+        atomic_load_explicit(&staged[SETTING_STATS_LEVEL].chosen, memory_order_relaxed);
+    return level && !from_api ? setting_rows[SETTING_STATS_LEVEL].max : level;
+}
+
 unsigned settings_version(void)
 {
     return atomic_load_explicit(&version, memory_order_acquire);

@@ -50,6 +50,10 @@ size_t setting(enum setting which);
 /* Whether the user chose the value, through the API or the environment. */
 bool setting_is_chosen(enum setting which);
 
+/* How much the statistics collect, from 0 to 3. It is the level, except that any level but 0 from
+ * the environment collects everything, as it does in AMD's library. */
+size_t settings_stats_detail(void);
+
 /* The staging pools in use, by ascending piece size in bytes: those the user set, or a split of the
  * budget. Returns how many there are, at least 1. */
 struct pool_shape {

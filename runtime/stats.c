@@ -37,7 +37,7 @@ static struct totals *shard(void)
 
 static size_t level(void)
 {
-    return atomic_load_explicit(&stopped, memory_order_relaxed) ? 0 : setting(SETTING_STATS_LEVEL);
+    return atomic_load_explicit(&stopped, memory_order_relaxed) ? 0 : settings_stats_detail();
 }
 
 static void add(uint64_t *counter, uint64_t amount)
