@@ -130,9 +130,9 @@ hipError_t device_enter(struct device_scope *scope, int device)
                                    .users_capture_mode = NO_CAPTURE_MODE};
     error = runtime_start();
     if (error == hipSuccess)
-        error = relax_capture_mode(scope);
-    if (error == hipSuccess)
         error = switch_device(scope, device);
+    if (error == hipSuccess)
+        error = relax_capture_mode(scope);
     if (error != hipSuccess)
         device_leave(scope);
     return error;
@@ -142,13 +142,13 @@ hipError_t device_enter(struct device_scope *scope, int device)
  * there, so each step gets a second try. */
 void device_leave(const struct device_scope *scope)
 {
-    if (scope->device != scope->users_device &&
-        checked(hip.hipSetDevice(scope->users_device)) != hipSuccess)
-        (void)hip.hipSetDevice(scope->users_device);
     int mode = scope->users_capture_mode;
     if (mode != NO_CAPTURE_MODE &&
         checked(hip.hipThreadExchangeStreamCaptureMode(&mode)) != hipSuccess)
         (void)hip.hipThreadExchangeStreamCaptureMode(&mode);
+    if (scope->device != scope->users_device &&
+        checked(hip.hipSetDevice(scope->users_device)) != hipSuccess)
+        (void)hip.hipSetDevice(scope->users_device);
     last_error_restore(scope->users_error);
 }
 
