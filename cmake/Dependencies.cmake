@@ -12,4 +12,4 @@ find_path(SLUICE_HIP_INCLUDE_DIR hip/hip_runtime_api.h
 add_library(sluice_hip_headers INTERFACE)
 target_include_directories(sluice_hip_headers SYSTEM INTERFACE ${SLUICE_HIP_INCLUDE_DIR})
 target_include_directories(sluice_hip_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(sluice_hip_headers INTERFACE __HIP_PLATFORM_AMD__=)
+target_compile_definitions(sluice_hip_headers INTERFACE __HIP_PLATFORM_AMD__=1)
