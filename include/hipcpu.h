@@ -9,15 +9,31 @@
 #include <hip/hip_runtime_api.h>
 
 #include <stddef.h>
+#include <stdint.h>
+
+#define HIPCPU_BLOCK_THREADS_MAX 1024
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* Runs `kernel` once, in stream order, on a copy of the `size` bytes at `args`. Inside it, device
- * pointers and the device addresses of pinned memory can be dereferenced. */
+ * pointers among the arguments and the device addresses of pinned memory can be dereferenced.
+ * `size` is at most 4096. Zero any padding: each aligned word that looks like a device pointer is
+ * taken for one. */
 hipError_t hipcpuLaunch(void (*kernel)(const void *args), const void *args, size_t size,
                         hipStream_t stream);
+
+/* hipcpuLaunch for <hipcpu_kernel.h>, which also refuses a grid or block that a GPU would. */
+hipError_t hipcpuLaunchGrid(void (*kernel)(const void *args), const void *args, size_t size,
+                            dim3 grid, dim3 block, hipStream_t stream);
+
+/* For a kernel that has read a device address from memory: a pointer to the same bytes that works
+ * on every processor. NULL outside a kernel, and for memory that its device cannot reach. */
+void *hipcpuResolve(uint64_t address);
+
+/* 0 if HIPCPU_DISABLE asks libraries to do without their own kernels. */
+int hipcpuHasCopyKernel(void);
 
 /* Makes one HIP call fail with `error`: the `nth` from now (1 is the next) among those named
  * `function`, or among all if that is NULL. An `nth` of 0 disarms it. */
