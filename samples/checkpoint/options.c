@@ -1,0 +1,69 @@
+#include "checkpoint/options.h"
+
+#include "checkpoint/format.h"
+#include "checkpoint/store.h"
+#include "common/program.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+static const char help[] =
+    "Usage: mpirun -n RANKS mpi-checkpoint DIR [options]\n"
+    "\n"
+    "Runs a toy simulation on many device arrays of odd sizes, and saves them in one shared\n"
+    "file per checkpoint while the next steps compute. If DIR holds checkpoints, it restarts\n"
+    "from the newest, on any number of ranks.\n"
+    "\n"
+    "  --steps N    stop at this step; 0 only restores and checks the newest checkpoint (20)\n"
+    "  --every N    steps between checkpoints; the last step always gets one (5)\n"
+    "  --keep N     checkpoints to keep (2)\n"
+    "  --arrays N   arrays, over all ranks (64)\n"
+    "  --bytes N    their mean size (250000)\n"
+    "  -h, --help   print this text\n"
+    "\n"
+    "A restart takes the arrays from the checkpoint, whatever --arrays and --bytes say.\n"
+    "Exit status: 0 on success, 1 if saving or restoring failed, 2 for a bad command line.\n";
+
+static const struct option known[] = {
+    {"steps", required_argument, NULL, 's'},
+    {"every", required_argument, NULL, 'e'},
+    {"keep", required_argument, NULL, 'k'},
+    {"arrays", required_argument, NULL, 'a'},
+    {"bytes", required_argument, NULL, 'b'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+struct options options_parse(int argc, char **argv)
+{
+    struct options options = {
+        .steps = 20, .every = 5, .keep = 2, .arrays = 64, .mean_size = 250000};
+    for (int code; (code = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        switch (code) {
+        case 's':
+            options.steps = option_number("steps", optarg, 0, MAX_STEP);
+            break;
+        case 'e':
+            options.every = option_number("every", optarg, 1, MAX_STEP);
+            break;
+        case 'k':
+            options.keep = option_number("keep", optarg, 1, 1000000);
+            break;
+        case 'a':
+            options.arrays = option_number("arrays", optarg, 1, MAX_ARRAYS);
+            break;
+        case 'b':
+            options.mean_size = option_number("bytes", optarg, 1, MIB * MIB);
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(EXIT_SUCCESS);
+        default:
+            die_of_option(code, argv);
+        }
+    }
+    if (argc - optind != 1)
+        die_of_usage("give one directory for the checkpoints");
+    options.directory = argv[optind];
+    return options;
+}
