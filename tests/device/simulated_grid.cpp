@@ -1,0 +1,37 @@
+#include "tests/device/simulated_grid.h"
+
+#include <cstddef>
+
+namespace
+{
+thread_local struct {
+    unsigned x;
+} threadIdx, blockIdx, blockDim, gridDim;
+} // namespace
+
+#define __global__
+#define __device__
+#include "device/copy_kernel.hip"
+
+using sluice_kernel::Copy;
+using sluice_kernel::List;
+
+static_assert(sizeof(List) == sizeof(copy_list) &&
+              offsetof(List, copies) == offsetof(copy_list, copies));
+static_assert(sizeof(Copy) == sizeof(copy) && offsetof(Copy, from) == offsetof(copy, from) &&
+              offsetof(Copy, size) == offsetof(copy, size));
+
+void run_copy_block(const copy_list *list, unsigned block, unsigned blocks, unsigned threads)
+{
+    gridDim.x = blocks;
+    blockDim.x = threads;
+    blockIdx.x = block;
+    for (threadIdx.x = 0; threadIdx.x < threads; threadIdx.x++)
+        sluice_copy(reinterpret_cast<const List *>(list));
+}
+
+void run_copy_kernel(const copy_list *list, unsigned blocks, unsigned threads)
+{
+    for (unsigned block = 0; block < blocks; block++)
+        run_copy_block(list, block, blocks, threads);
+}

@@ -1,0 +1,18 @@
+/* The real source of the copy kernel, run on the CPU one simulated thread after another. */
+
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "device/copy.h"
+
+void run_copy_kernel(const struct copy_list *list, unsigned blocks, unsigned threads);
+/* One block of such a launch. */
+void run_copy_block(const struct copy_list *list, unsigned block, unsigned blocks,
+                    unsigned threads);
+
+#ifdef __cplusplus
+}
+#endif

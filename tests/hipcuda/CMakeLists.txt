@@ -1,0 +1,21 @@
+if(NOT TARGET hipcuda)
+    add_test(NAME hipcuda COMMAND ${CMAKE_COMMAND} -E echo "skipped: no CUDA toolkit")
+    set_tests_properties(hipcuda PROPERTIES SKIP_REGULAR_EXPRESSION skipped TIMEOUT 60)
+    return()
+endif()
+
+include_directories(SYSTEM ${SLUICE_CUDA_INCLUDE_DIR})
+
+add_library(mock_driver SHARED mock_driver.c)
+target_link_libraries(mock_driver PRIVATE sluice_hip_headers sluice_simulated_grid ${CMAKE_DL_LIBS})
+target_compile_definitions(mock_driver PRIVATE HIPCPU="$<TARGET_FILE:hipcpu>")
+set_target_properties(mock_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
+add_dependencies(mock_driver hipcpu)
+
+find_file(SLUICE_CUDA_STUB libcuda.so NO_DEFAULT_PATH
+          HINTS ${SLUICE_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib64/stubs lib/stubs)
+sluice_suite(hipcuda PLAIN SOURCES hipcuda.c LIBRARIES hipcuda sluice_device sluice_base)
+target_compile_definitions(test-hipcuda PRIVATE MOCK_DRIVER="$<TARGET_FILE:mock_driver>"
+                           STUB_DRIVER="${SLUICE_CUDA_STUB}")
+add_dependencies(test-hipcuda mock_driver)
