@@ -1,0 +1,20 @@
+# The command links neither hipfile nor a HIP runtime: it chooses and loads both as it runs.
+
+file(GLOB sources CONFIGURE_DEPENDS common/*.c bench/*.c check/*.c)
+add_library(sluice_command STATIC ${sources})
+target_include_directories(sluice_command PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(sluice_command PUBLIC SLUICE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sluice_command PUBLIC sluice_hip_headers PkgConfig::URING Threads::Threads m
+                                            ${CMAKE_DL_LIBS})
+
+add_executable(sluice main.c)
+target_link_libraries(sluice PRIVATE sluice_command)
+# The sanitizers bring their own allocator.
+if(NOT SLUICE_SANITIZE)
+    target_link_options(sluice PRIVATE LINKER:--no-as-needed)
+    target_link_libraries(sluice PRIVATE PkgConfig::JEMALLOC)
+endif()
+add_dependencies(sluice hipfile hipcpu)
+if(TARGET hipcuda)
+    add_dependencies(sluice hipcuda)
+endif()

@@ -1,0 +1,8 @@
+/* The commands of `sluice`. `argv[0]` is the command's name. */
+
+#pragma once
+
+#include "tools/common/problem.h"
+
+enum status bench_command(int argc, char **argv);
+enum status check_command(int argc, char **argv);
