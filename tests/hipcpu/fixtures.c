@@ -1,0 +1,86 @@
+#include "fixtures.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void set_control(const char *name, const char *value)
+{
+    ASSERT_EQ(setenv(name, value, 1), 0);
+}
+
+void disable_feature(const char *feature)
+{
+    const char *already = getenv("HIPCPU_DISABLE");
+    char list[128];
+    snprintf(list, sizeof list, "%s,%s", already ? already : "", feature);
+    set_control("HIPCPU_DISABLE", list);
+}
+
+void *new_device_memory(size_t size)
+{
+    void *memory = NULL;
+    ASSERT_HIP(hipMalloc(&memory, size));
+    return memory;
+}
+
+void *new_pinned_memory(size_t size)
+{
+    void *memory = NULL;
+    ASSERT_HIP(hipHostMalloc(&memory, size, hipHostMallocDefault));
+    return memory;
+}
+
+hipEvent_t new_event(void)
+{
+    hipEvent_t event = NULL;
+    ASSERT_HIP(hipEventCreate(&event));
+    return event;
+}
+
+unsigned char byte_at(const void *device, size_t offset)
+{
+    unsigned char byte = 0;
+    ASSERT_HIP(hipMemcpy(&byte, (const char *)device + offset, 1, hipMemcpyDeviceToHost));
+    return byte;
+}
+
+void count_up(void *counter)
+{
+    atomic_fetch_add((atomic_int *)counter, 1);
+}
+
+void await_count(const atomic_int *counter, int count)
+{
+    while (*counter < count)
+        usleep(100);
+}
+
+struct attempt {
+    hipError_t (*call)(void *);
+    void *argument;
+    hipError_t error;
+    atomic_int stage;
+};
+
+static void *attempt_main(void *argument)
+{
+    struct attempt *attempt = argument;
+    attempt->stage = 1;
+    attempt->error = attempt->call(attempt->argument);
+    attempt->stage = 2;
+    return NULL;
+}
+
+void assert_waits_for(struct blocker *blocker, hipError_t (*call)(void *), void *argument)
+{
+    struct attempt attempt = {.call = call, .argument = argument};
+    pthread_t thread;
+    ASSERT_EQ(pthread_create(&thread, NULL, attempt_main, &attempt), 0);
+    await_count(&attempt.stage, 1);
+    linger();
+    ASSERT_EQ(attempt.stage, 1);
+    blocker_release(blocker);
+    pthread_join(thread, NULL);
+    ASSERT_HIP(attempt.error);
+}

@@ -1,0 +1,32 @@
+/* What the tests of libhipcpu share. Each test is a process, so it can set HIPCPU_ variables. */
+
+#pragma once
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "device/hipcpu/newer.h"
+#include "tests/support/check.h"
+#include "tests/support/process.h"
+#include "tests/support/streams.h"
+
+/* Call these before the first HIP call. */
+void set_control(const char *name, const char *value);
+void disable_feature(const char *feature);
+
+void *new_device_memory(size_t size);
+void *new_pinned_memory(size_t size);
+hipEvent_t new_event(void);
+
+/* Reads one byte of device memory with hipMemcpy. */
+unsigned char byte_at(const void *device, size_t offset);
+
+/* A host function that adds one to an atomic_int. */
+void count_up(void *counter);
+/* Returns once the counter has reached `count`, without any HIP call. */
+void await_count(const atomic_int *counter, int count);
+
+/* Shows that `call`, made on another thread, returns only after `blocker` is released. */
+void assert_waits_for(struct blocker *blocker, hipError_t (*call)(void *), void *argument);
