@@ -102,6 +102,8 @@ struct stream_info {
  * never invalidates a capture. */
 hipError_t device_stream_describe(hipStream_t stream, struct stream_info *info);
 
+/* These events are for the functions below, and never for HIP itself. On ROCm, while the stream
+ * that one was recorded on is capturing, it is not ready and cannot be waited for. */
 hipError_t device_event_create(hipEvent_t *event);
 hipError_t device_event_destroy(hipEvent_t event);
 hipError_t device_event_record(hipEvent_t event, hipStream_t stream);

@@ -1,4 +1,4 @@
-/* Streams, events and gates. */
+/* Streams and gates. */
 
 #include <stdatomic.h>
 
@@ -93,36 +93,6 @@ hipError_t device_stream_describe(hipStream_t stream, struct stream_info *info)
     if (error == hipSuccess)
         error = describe_id(stream, info);
     return error == hipSuccess && info->device >= DEVICE_MAX ? hipErrorInvalidDevice : error;
-}
-
-hipError_t device_event_create(hipEvent_t *event)
-{
-    return checked(hip.hipEventCreateWithFlags(event, hipEventDisableTiming));
-}
-
-hipError_t device_event_destroy(hipEvent_t event)
-{
-    return checked(hip.hipEventDestroy(event));
-}
-
-hipError_t device_event_record(hipEvent_t event, hipStream_t stream)
-{
-    return checked(hip.hipEventRecord(event, stream));
-}
-
-hipError_t device_event_query(hipEvent_t event)
-{
-    return checked(hip.hipEventQuery(event));
-}
-
-hipError_t device_event_wait(hipEvent_t event)
-{
-    return checked(hip.hipEventSynchronize(event));
-}
-
-hipError_t device_stream_wait_event(hipStream_t stream, hipEvent_t event)
-{
-    return checked(hip.hipStreamWaitEvent(stream, event, 0));
 }
 
 bool device_has_wait_values(void)

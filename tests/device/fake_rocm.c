@@ -34,7 +34,6 @@ IDLE(hipStreamDestroy) IDLE(hipStreamSynchronize) IDLE(hipStreamWaitEvent)
 IDLE(hipStreamAddCallback) IDLE(hipEventCreateWithFlags) IDLE(hipEventDestroy) IDLE(hipEventRecord)
 IDLE(hipLaunchHostFunc) IDLE(hipUserObjectCreate) IDLE(hipUserObjectRelease)
 IDLE(hipGraphRetainUserObject) IDLE(hipModuleUnload) IDLE(hipModuleGetFunction) IDLE(hipAmdFileWrite)
-IDLE(hipEventQuery)
 #ifndef INCOMPLETE
 IDLE(hipEventSynchronize)
 #endif
@@ -142,6 +141,15 @@ EXPORT(hipStreamGetCaptureInfo_v2, hipStream_t stream, hipStreamCaptureStatus *s
 {
     *status = stream == FAKE_STREAM ? fake_rocm.capture_status : hipStreamCaptureStatusNone;
     return answer(hipSuccess);
+}
+
+/* Every event counts as recorded on FAKE_STREAM. */
+EXPORT(hipEventQuery, void)
+{
+    if (fake_rocm.version < HIP_RELEASE(6, 2) || !fake_rocm.capture_status)
+        return answer(hipSuccess);
+    fake_rocm.capture_status = hipStreamCaptureStatusInvalidated;
+    return answer(hipErrorCapturedEvent);
 }
 
 #ifdef OLD_PROPERTIES

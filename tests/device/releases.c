@@ -127,6 +127,22 @@ Test(releases, graphs_are_offered_from_6_2)
     cr_assert(device_has_graphs());
 }
 
+Test(releases, an_event_from_before_a_capture_does_not_ruin_it)
+{
+    play(6, 2);
+    enter(1);
+    hipEvent_t event = NULL;
+    cr_assert_eq(device_event_create(&event), hipSuccess);
+    cr_assert_eq(device_event_record(event, FAKE_STREAM), hipSuccess);
+    fake->capture_status = hipStreamCaptureStatusActive;
+    cr_assert_eq(device_event_query(event), hipErrorNotReady);
+    cr_assert_eq(device_event_wait(event), hipErrorStreamCaptureUnsupported);
+    cr_assert_eq(fake->capture_status, hipStreamCaptureStatusActive);
+    fake->capture_status = hipStreamCaptureStatusNone;
+    cr_assert_eq(device_event_query(event), hipSuccess);
+    cr_assert_eq(device_event_destroy(event), hipSuccess);
+}
+
 Test(releases, a_gate_starts_closed_although_a_signal_starts_at_one)
 {
     play(7, 0);
