@@ -9,7 +9,6 @@ static size_t whole_size(const struct test_buffer *buffer)
     return buffer->size + 2 * GUARD_BYTES;
 }
 
-/* A high priority keeps the copy off the hardware queues that a test may have parked. */
 static void copy(const struct test_buffer *buffer, void *to, const void *from, size_t size,
                  hipMemcpyKind direction)
 {
@@ -17,14 +16,9 @@ static void copy(const struct test_buffer *buffer, void *to, const void *from, s
         memcpy(to, from, size);
         return;
     }
-    int lowest = 0;
-    int highest = 0;
-    hipStream_t stream;
-    ASSERT_HIP(hipDeviceGetStreamPriorityRange(&lowest, &highest));
-    ASSERT_HIP(hipStreamCreateWithPriority(&stream, hipStreamNonBlocking, highest));
+    hipStream_t stream = test_stream_create_urgent();
     ASSERT_HIP(hipMemcpyAsync(to, from, size, direction, stream));
-    ASSERT_HIP(hipStreamSynchronize(stream));
-    ASSERT_HIP(hipStreamDestroy(stream));
+    test_stream_destroy(stream);
 }
 
 static char *allocate(enum test_memory kind, size_t size)
@@ -92,4 +86,10 @@ void test_buffer_check(const struct test_buffer *buffer)
     assert_same_bytes(actual, buffer->expected - GUARD_BYTES, whole_size(buffer), -GUARD_BYTES,
                       "the buffer");
     free(actual);
+}
+
+void test_buffer_check_and_destroy(struct test_buffer *buffer)
+{
+    test_buffer_check(buffer);
+    test_buffer_destroy(buffer);
 }

@@ -38,3 +38,4 @@ size_t test_buffer_expect_read(struct test_buffer *buffer, size_t buffer_offset,
 void test_buffer_accept(struct test_buffer *buffer, size_t offset, size_t size);
 /* Compares every byte, the guards too, with the model. It does not wait for the test's streams. */
 void test_buffer_check(const struct test_buffer *buffer);
+void test_buffer_check_and_destroy(struct test_buffer *buffer);

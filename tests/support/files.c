@@ -53,6 +53,12 @@ void test_file_overwrite(struct test_file *file, size_t offset, size_t size)
     ASSERT_EQ(pwrite(file->plain_fd, file->expected + offset, size, (off_t)offset), size);
 }
 
+void test_file_truncate(struct test_file *file, size_t smaller_size)
+{
+    ASSERT_EQ(ftruncate(file->plain_fd, (off_t)smaller_size), 0);
+    file->size = smaller_size;
+}
+
 struct test_file test_file_unregistered(size_t size, int flags)
 {
     char path[PATH_MAX];
@@ -102,4 +108,34 @@ void test_file_check(const struct test_file *file)
     ASSERT_EQ(pread(file->plain_fd, actual, file->size, 0), file->size);
     assert_same_bytes(actual, file->expected, file->size, 0, "the file");
     free(actual);
+}
+
+long unwritten_pages(const struct test_file *file)
+{
+    const long cachestat = 451;
+    uint64_t range[2] = {0, 0};
+    struct {
+        uint64_t cached, dirty, writeback, evicted, recently_evicted;
+    } counts = {0};
+    if (syscall(cachestat, file->plain_fd, range, &counts, 0) != 0)
+        return -1;
+    return (long)(counts.dirty + counts.writeback);
+}
+
+void require_dirty_pages(struct test_file *file)
+{
+    /* Writeback may clean a page at any moment, but not time after time. */
+    for (int attempt = 0; attempt < 3; attempt++) {
+        test_file_overwrite(file, 0, 1);
+        if (unwritten_pages(file) > 0)
+            return;
+    }
+    test_file_destroy(file);
+    cr_skip_test("this kernel or file system does not show dirty pages");
+}
+
+void test_file_check_and_destroy(struct test_file *file)
+{
+    test_file_check(file);
+    test_file_destroy(file);
 }

@@ -31,5 +31,12 @@ hipFileError_t register_fd(hipFileHandle_t *handle, int fd);
 void test_file_expect(struct test_file *file, size_t offset, const void *bytes, size_t size);
 /* Changes the file with pwrite, and the model with it. */
 void test_file_overwrite(struct test_file *file, size_t offset, size_t size);
+void test_file_truncate(struct test_file *file, size_t smaller_size);
 /* Compares the length, and every byte that pread sees, with the model. */
 void test_file_check(const struct test_file *file);
+void test_file_check_and_destroy(struct test_file *file);
+
+/* Pages that are dirty or on their way to the disk, by cachestat (Linux 6.5); -1 without it. */
+long unwritten_pages(const struct test_file *file);
+/* Unless unwritten_pages works here, destroys the file and skips the test. */
+void require_dirty_pages(struct test_file *file);

@@ -19,6 +19,32 @@ hipFileIOParams_t write_request(hipFileHandle_t handle, void *base, size_t size,
     return request;
 }
 
+hipFileIOParams_t expected_read(const struct test_file *file, struct test_buffer *buffer,
+                                size_t size, size_t file_offset, size_t buffer_offset)
+{
+    test_buffer_expect_read(buffer, buffer_offset, file, file_offset, size);
+    return read_request(file->handle, buffer->base, size, (hoff_t)file_offset,
+                        (hoff_t)buffer_offset);
+}
+
+hipFileIOParams_t expected_write(struct test_file *file, const struct test_buffer *buffer,
+                                 size_t size, size_t file_offset, size_t buffer_offset)
+{
+    test_file_expect(file, file_offset, buffer->expected + buffer_offset, size);
+    return write_request(file->handle, buffer->base, size, (hoff_t)file_offset,
+                         (hoff_t)buffer_offset);
+}
+
+hipFileError_t enqueue_request(const hipFileIOParams_t *request, struct stream_io *io,
+                               hipStream_t stream)
+{
+    *io = (struct stream_io){.size = request->u.batch.size,
+                             .file_offset = request->u.batch.file_offset,
+                             .buffer_offset = request->u.batch.devPtr_offset};
+    return (request->opcode == hipFileBatchRead ? enqueue_read : enqueue_write)(
+        request->fh, request->u.batch.devPtr_base, io, stream);
+}
+
 hipFileBatchHandle_t test_batch_create(unsigned max_nr)
 {
     hipFileBatchHandle_t batch = NULL;
@@ -38,6 +64,14 @@ unsigned poll_events(hipFileBatchHandle_t batch, unsigned room, hipFileIOEvents_
     struct timespec no_wait = {0, 0};
     ASSERT_OK(hipFileBatchIOGetStatus(batch, 0, &room, events, &no_wait));
     return room;
+}
+
+void assert_all_complete(const hipFileIOEvents_t *events, size_t count, size_t bytes_each)
+{
+    for (size_t i = 0; i < count; i++) {
+        ASSERT_EQ(events[i].ret, bytes_each);
+        ASSERT_EQ(events[i].status, hipFileComplete);
+    }
 }
 
 static ssize_t event_result(const hipFileIOEvents_t *event, const hipFileIOParams_t *request)
@@ -79,13 +113,8 @@ static ssize_t via_batch(hipFileIOParams_t *request)
 static ssize_t via_stream(hipFileIOParams_t *request)
 {
     hipStream_t stream = test_stream_create();
-    struct stream_io io = {.size = request->u.batch.size,
-                           .file_offset = request->u.batch.file_offset,
-                           .buffer_offset = request->u.batch.devPtr_offset};
-    const hipFileError_t error =
-        request->opcode == hipFileBatchRead
-            ? enqueue_read(request->fh, request->u.batch.devPtr_base, &io, stream)
-            : enqueue_write(request->fh, request->u.batch.devPtr_base, &io, stream);
+    struct stream_io io;
+    const hipFileError_t error = enqueue_request(request, &io, stream);
     test_stream_destroy(stream);
     return error.err ? -(ssize_t)error.err : io.result;
 }
@@ -132,9 +161,8 @@ void write_and_check(enum test_path path, struct test_file *file, const struct t
                      size_t size, size_t file_offset, size_t buffer_offset)
 {
     const hipFileIOParams_t request =
-        write_request(file->handle, buffer->base, size, (hoff_t)file_offset, (hoff_t)buffer_offset);
+        expected_write(file, buffer, size, file_offset, buffer_offset);
     note_transfer(path, file, buffer, &request);
     ASSERT_EQ(transfer(path, request), size);
-    test_file_expect(file, file_offset, buffer->expected + buffer_offset, size);
     test_file_check(file);
 }

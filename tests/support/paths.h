@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tests/support/buffers.h"
+#include "tests/support/streams.h"
 
 enum test_path {
     VIA_SYNC,
@@ -17,6 +18,17 @@ hipFileIOParams_t read_request(hipFileHandle_t handle, void *base, size_t size, 
                                hoff_t buffer_offset);
 hipFileIOParams_t write_request(hipFileHandle_t handle, void *base, size_t size, hoff_t file_offset,
                                 hoff_t buffer_offset);
+
+/* Requests whose effect goes into the model now. */
+hipFileIOParams_t expected_read(const struct test_file *file, struct test_buffer *buffer,
+                                size_t size, size_t file_offset, size_t buffer_offset);
+hipFileIOParams_t expected_write(struct test_file *file, const struct test_buffer *buffer,
+                                 size_t size, size_t file_offset, size_t buffer_offset);
+
+/* Enqueues the request with hipFileReadAsync or hipFileWriteAsync, keeping its arguments in `io`.
+ */
+hipFileError_t enqueue_request(const hipFileIOParams_t *request, struct stream_io *io,
+                               hipStream_t stream);
 
 /* Waits for the request. Returns the byte count, or a negated errno or hipFileOpError_t, whether
  * the call or the result gave it. */
@@ -33,3 +45,4 @@ hipFileBatchHandle_t test_batch_create(unsigned max_nr);
 void collect_events(hipFileBatchHandle_t batch, unsigned count, hipFileIOEvents_t *events);
 /* The events that are there now, up to `room`. */
 unsigned poll_events(hipFileBatchHandle_t batch, unsigned room, hipFileIOEvents_t *events);
+void assert_all_complete(const hipFileIOEvents_t *events, size_t count, size_t bytes_each);

@@ -1,5 +1,6 @@
 #include "tests/support/support.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -106,4 +107,16 @@ hipFileExtInfo_t library_info(void)
     hipFileExtInfo_t info;
     ASSERT_OK(hipFileExtGetInfo(&info, sizeof info));
     return info;
+}
+
+bool on_cpu_runtime(void)
+{
+    return dlsym(RTLD_DEFAULT, "hipcpuLaunch") != NULL;
+}
+
+void use_small_chunks(void)
+{
+    setenv("HIPFILE_CHUNK_KB", "16", 1);
+    setenv("HIPFILE_STAGING_KB", "64", 1);
+    setenv("HIPFILE_INLINE_KB", "0", 1);
 }

@@ -19,3 +19,9 @@ unsigned long count_context_switches(const char *prefix);
 
 /* Needs an open driver. */
 hipFileExtInfo_t library_info(void);
+
+bool on_cpu_runtime(void);
+
+/* Before the driver opens: 16 KiB chunks, the smallest staging budget, and no transfer small enough
+ * to stay on the caller's thread. Small transfers then do what large ones would. */
+void use_small_chunks(void);

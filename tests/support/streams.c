@@ -7,6 +7,16 @@ hipStream_t test_stream_create(void)
     return stream;
 }
 
+hipStream_t test_stream_create_urgent(void)
+{
+    int lowest = 0;
+    int highest = 0;
+    hipStream_t stream;
+    ASSERT_HIP(hipDeviceGetStreamPriorityRange(&lowest, &highest));
+    ASSERT_HIP(hipStreamCreateWithPriority(&stream, hipStreamNonBlocking, highest));
+    return stream;
+}
+
 void test_stream_destroy(hipStream_t stream)
 {
     ASSERT_HIP(hipStreamSynchronize(stream));
@@ -81,6 +91,13 @@ void blocker_destroy(struct blocker *blocker)
         ASSERT_HIP(hipFree(blocker->word));
     else
         sem_destroy(&blocker->released);
+}
+
+void blocker_finish(struct blocker *blocker, hipStream_t stream)
+{
+    blocker_release(blocker);
+    ASSERT_HIP(hipStreamSynchronize(stream));
+    blocker_destroy(blocker);
 }
 
 hipFileError_t enqueue_read(hipFileHandle_t handle, void *base, struct stream_io *io,

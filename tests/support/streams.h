@@ -8,6 +8,8 @@
 
 /* One that does not synchronise with the null stream. */
 hipStream_t test_stream_create(void);
+/* The same at the highest priority, which keeps it off the hardware queues of ordinary streams. */
+hipStream_t test_stream_create_urgent(void);
 void test_stream_destroy(hipStream_t stream);
 
 /* Whether the runtime has wait-values and the library is not told to do without. If not, a stream
@@ -34,6 +36,8 @@ void block_stream(struct blocker *blocker, hipStream_t stream);
 void blocker_release(struct blocker *blocker);
 /* Once the stream has passed it. May wait for the device. */
 void blocker_destroy(struct blocker *blocker);
+/* Releases it, waits for the stream, and destroys it. */
+void blocker_finish(struct blocker *blocker, hipStream_t stream);
 
 #define RESULT_UNSET ((ssize_t)-77777)
 
