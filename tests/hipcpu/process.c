@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,11 +16,16 @@ static bool works(void)
            calls == 1;
 }
 
-static void assert_exits_cleanly(pid_t child)
+/* Keeps new threads off the stacks of the parent's, which ThreadSanitizer believes still alive. */
+static void use_larger_stacks(void)
 {
-    int status = -1;
-    ASSERT_EQ(waitpid(child, &status, 0), child);
-    ASSERT_EQ(status, 0);
+    pthread_attr_t attributes;
+    size_t size;
+    pthread_getattr_default_np(&attributes);
+    pthread_attr_getstacksize(&attributes, &size);
+    pthread_attr_setstacksize(&attributes, 2 * size);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
 }
 
 Test(process, a_forked_child_starts_afresh_and_leaves_the_parent_alone)
@@ -33,34 +39,27 @@ Test(process, a_forked_child_starts_afresh_and_leaves_the_parent_alone)
 
     const pid_t child = fork();
     if (!child) {
+        use_larger_stacks();
         hipStream_t own;
         _exit(hipcpuLiveObjects() || hipFree(device) != hipErrorInvalidValue ||
               hipStreamCreate(&own) || hipStreamQuery(stream) != hipErrorContextIsDestroyed ||
               !works());
     }
-    assert_exits_cleanly(child);
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    ASSERT_EQ(status, 0);
     blocker_release(&blocker);
     ASSERT_HIP(hipStreamSynchronize(stream));
     ASSERT_EQ(byte_at(device, 0), 5);
 }
 
-static void block_for_ever(void *unused)
+Test(process, exit_does_not_wait_for_queued_work, .exit_code = 7)
 {
-    (void)unused;
-    pause();
-}
-
-Test(process, exit_does_not_wait_for_queued_work)
-{
-    const pid_t child = fork();
-    if (!child) {
-        void *word;
-        exit(hipExtMallocWithFlags(&word, sizeof(uint64_t), hipMallocSignalMemory) ||
-             hipStreamWaitValue32(NULL, word, 2, hipStreamWaitValueEq, UINT32_MAX) ||
-             hipStreamCreateWithFlags((hipStream_t *)&word, hipStreamNonBlocking) ||
-             hipLaunchHostFunc(word, block_for_ever, NULL));
-    }
-    assert_exits_cleanly(child);
+    static struct blocker gate, callback;
+    block_stream(&gate, NULL);
+    block_with_callback(&callback, test_stream_create());
+    ASSERT_HIP(hipMemsetAsync(new_device_memory(1), 0, 1, NULL));
+    exit(7);
 }
 
 static void note_signals_blocked(void *counter)
