@@ -29,49 +29,6 @@ void captures_start(void)
     process_clear(&captures, sizeof captures);
 }
 
-/* ---- Sets of nodes ---- */
-
-void node_set_free(struct node_set *set)
-{
-    free(set->nodes);
-    *set = (struct node_set){0};
-}
-
-static bool contains(const struct node_set *set, hipGraphNode_t node)
-{
-    for (size_t i = 0; i < set->count; i++)
-        if (set->nodes[i] == node)
-            return true;
-    return false;
-}
-
-static hipError_t make_room(struct node_set *set, size_t more)
-{
-    hipGraphNode_t *nodes = reallocarray(set->nodes, set->count + more + 1, sizeof(hipGraphNode_t));
-    if (!nodes)
-        return hipErrorOutOfMemory;
-    set->nodes = nodes;
-    return hipSuccess;
-}
-
-static hipError_t add_all(struct node_set *set, const struct node_set *others)
-{
-    TRY(make_room(set, others->count));
-    for (size_t i = 0; i < others->count; i++)
-        if (!contains(set, others->nodes[i]))
-            set->nodes[set->count++] = others->nodes[i];
-    return hipSuccess;
-}
-
-static void remove_all(struct node_set *set, const struct node_set *others)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < set->count; i++)
-        if (!contains(others, set->nodes[i]))
-            set->nodes[kept++] = set->nodes[i];
-    set->count = kept;
-}
-
 /* ---- Recording ---- */
 
 struct capture *capture_find(unsigned long long id)
@@ -81,6 +38,17 @@ struct capture *capture_find(unsigned long long id)
         if (capture->id == id)
             break;
     return capture;
+}
+
+struct capture *capture_of_stream(unsigned long long stream_id)
+{
+    struct capture *capture;
+    const struct stream *stream;
+    LIST_FOREACH (capture, &captures.active, link)
+        LIST_FOREACH (stream, &capture->streams, capture_link)
+            if (stream->id == stream_id)
+                return capture;
+    return NULL;
 }
 
 hipError_t capture_spoil(struct capture *capture, hipError_t error)
@@ -95,11 +63,11 @@ hipError_t capture_add(struct stream *stream, const struct command *commands, si
     struct capture *capture = stream->capture;
     if (capture->invalid)
         return hipErrorStreamCaptureInvalidated;
-    TRY(make_room(&capture->leaves, 1));
-    TRY(make_room(&stream->frontier, 1));
+    TRY(node_set_make_room(&capture->leaves, 1));
+    TRY(node_set_make_room(&stream->frontier, 1));
     TRY(graph_append(capture->graph, commands, count));
     hipGraphNode_t last = node_at(capture->graph->count - 1);
-    remove_all(&capture->leaves, &stream->frontier);
+    node_set_remove_all(&capture->leaves, &stream->frontier);
     capture->leaves.nodes[capture->leaves.count++] = last;
     stream->frontier.nodes[0] = last;
     stream->frontier.count = 1;
@@ -111,7 +79,7 @@ hipError_t capture_record(struct stream *stream, unsigned long long *id, struct 
     if (stream->capture->invalid)
         return hipErrorStreamCaptureInvalidated;
     struct node_set copy = {0};
-    TRY(add_all(&copy, &stream->frontier));
+    TRY(node_set_add_all(&copy, &stream->frontier));
     node_set_free(nodes);
     *nodes = copy;
     *id = stream->capture->id;
@@ -142,7 +110,7 @@ hipError_t capture_join(struct stream *stream, unsigned long long id, const stru
         return capture_spoil(capture, hipErrorStreamCaptureImplicit);
     if (stream->capture && stream->capture != capture)
         return capture_spoil(capture, capture_spoil(stream->capture, hipErrorStreamCaptureMerge));
-    TRY(add_all(&stream->frontier, nodes));
+    TRY(node_set_add_all(&stream->frontier, nodes));
     if (!stream->capture)
         enlist(capture, stream);
     return hipSuccess;
@@ -178,19 +146,21 @@ static bool blocks_null_stream(const struct capture *capture, int device)
     return has_stream_on(capture, device, true);
 }
 
-static bool is_global(const struct capture *capture, int device)
+static bool forbids_synchronous(const struct capture *capture, int device)
 {
     (void)device;
-    return capture->mode == hipStreamCaptureModeGlobal;
+    return capture->mode == hipStreamCaptureModeGlobal || acts_as_rocm(6, 2);
 }
 
 static bool restricts_this_thread(const struct capture *capture, int device)
 {
+    (void)device;
     if (this_thread.capture_mode == hipStreamCaptureModeRelaxed)
         return false;
     if (pthread_equal(capture->thread, pthread_self()))
         return capture->mode != hipStreamCaptureModeRelaxed;
-    return this_thread.capture_mode == hipStreamCaptureModeGlobal && is_global(capture, device);
+    return this_thread.capture_mode == hipStreamCaptureModeGlobal &&
+           capture->mode == hipStreamCaptureModeGlobal;
 }
 
 static hipError_t spoil_where(capture_test *test, int device, hipError_t error)
@@ -217,7 +187,7 @@ hipError_t capture_check_unsafe(void)
 
 hipError_t capture_check_synchronous(void)
 {
-    return spoil_where(is_global, 0, hipErrorStreamCaptureImplicit);
+    return spoil_where(forbids_synchronous, 0, hipErrorStreamCaptureImplicit);
 }
 
 hipError_t capture_check_device(int device)
@@ -297,7 +267,7 @@ static hipError_t end(hipStream_t handle, hipGraph_t *graph)
         !pthread_equal(capture->thread, pthread_self()))
         return hipErrorStreamCaptureWrongThread;
 
-    remove_all(&capture->leaves, &stream->frontier);
+    node_set_remove_all(&capture->leaves, &stream->frontier);
     if (!capture->invalid && !capture->leaves.count) {
         *graph = dissolve(capture);
         return hipSuccess;

@@ -5,21 +5,17 @@
 #pragma once
 
 #include "command.h"
+#include "node_set.h"
 
 struct capture;
 struct stream;
-
-struct node_set {
-    hipGraphNode_t *nodes;
-    size_t count;
-};
-
-void node_set_free(struct node_set *set);
 
 void captures_start(void);
 
 /* NULL once that capture has ended. */
 struct capture *capture_find(unsigned long long id);
+/* The capture that the stream with that id is part of, or NULL. */
+struct capture *capture_of_stream(unsigned long long stream_id);
 /* Invalidates `capture`, if not NULL, and returns `error`. */
 hipError_t capture_spoil(struct capture *capture, hipError_t error);
 
@@ -38,7 +34,7 @@ hipError_t capture_refuse(const struct stream *stream);
 hipError_t capture_check_implicit(const struct stream *stream);
 /* For allocations and waits: fails as the modes of the thread and of the captures decide. */
 hipError_t capture_check_unsafe(void);
-/* For hipMemcpy and hipMemset: fails during any capture in global mode. */
+/* For hipMemcpy and hipMemset: fails during a capture in global mode, or from ROCm 6.2 in any. */
 hipError_t capture_check_synchronous(void);
 /* For waits on a whole device: fails while any of its streams is capturing. */
 hipError_t capture_check_device(int device);

@@ -39,6 +39,12 @@ extern struct config config;
 
 void config_read(void);
 
+/* Whether to behave as that release of ROCm and later ones do. */
+static inline bool acts_as_rocm(int major, int minor)
+{
+    return config.version >= major * 10000000 + minor * 100000;
+}
+
 static inline bool device_exists(int device)
 {
     return device >= 0 && device < config.devices;

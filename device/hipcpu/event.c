@@ -21,6 +21,7 @@ struct event {
     /* Its latest record, which is in a queue or else in a capture. */
     struct position position;
     struct blob *time;
+    unsigned long long stream_id;
     unsigned long long capture_id;
     struct node_set nodes;
 };
@@ -78,6 +79,7 @@ static hipError_t record_in_queue(struct event *event, struct stream *stream)
     blob_release(event->time);
     event->time = mark.time;
     event->position = stream->last;
+    event->stream_id = stream->id;
     event->capture_id = 0;
     stream_wait_for_room(stream);
     return hipSuccess;
@@ -95,6 +97,12 @@ static hipError_t record(hipEvent_t handle, hipStream_t stream_handle)
                            : record_in_queue(event, stream);
 }
 
+/* ROCm 6.2 treats an event as captured if its stream has begun a capture since the record. */
+static struct capture *later_capture(const struct event *event)
+{
+    return acts_as_rocm(6, 2) ? capture_of_stream(event->stream_id) : NULL;
+}
+
 static hipError_t make_stream_wait(hipStream_t stream_handle, hipEvent_t handle, unsigned flags)
 {
     struct event *event;
@@ -105,7 +113,7 @@ static hipError_t make_stream_wait(hipStream_t stream_handle, hipEvent_t handle,
         return hipErrorInvalidValue;
     if (event->capture_id)
         return capture_join(stream, event->capture_id, &event->nodes);
-    if (stream->capture && event->position.queue)
+    if ((stream->capture && event->position.queue) || later_capture(event))
         return capture_spoil(stream->capture, hipErrorStreamCaptureIsolation);
     if (position_reached(event->position))
         return hipSuccess;
@@ -126,6 +134,8 @@ static hipError_t settle(hipEvent_t handle, bool wait)
 {
     struct event *event;
     TRY(find_for_host(handle, &event));
+    if (later_capture(event))
+        return capture_spoil(later_capture(event), hipErrorCapturedEvent);
     TRY(capture_check_unsafe());
     if (!wait && !position_reached(event->position))
         return hipErrorNotReady;

@@ -6,7 +6,6 @@
 #include "call.h"
 #include "stream.h"
 
-#define VERSION_6 60000000
 #define HOST_KINDS (ALLOCATION_PINNED | ALLOCATION_REGISTERED | ALLOCATION_SIGNAL)
 
 #if HEADERS_BEFORE(6, 0)
@@ -19,7 +18,7 @@
 static hipMemoryType type_of(const struct allocation *allocation)
 {
     const int on_device = allocation->kind == ALLOCATION_DEVICE;
-    if (config.version < VERSION_6)
+    if (!acts_as_rocm(6, 0))
         return (hipMemoryType)on_device;
     return (hipMemoryType)(allocation->kind == ALLOCATION_MANAGED ? 3 : 1 + on_device);
 }
@@ -31,7 +30,7 @@ static hipError_t get_attributes(hipPointerAttribute_t *attributes, const void *
     memset(attributes, 0, sizeof *attributes);
     struct allocation allocation;
     if (!allocation_find(address, &allocation)) {
-        if (config.version < VERSION_6)
+        if (!acts_as_rocm(6, 0))
             return hipErrorInvalidValue;
         attributes->device = hipInvalidDeviceId;
         return hipSuccess;
@@ -77,7 +76,7 @@ static hipError_t get_range(void **base, size_t *size, const void *address)
 {
     struct allocation allocation;
     if (!allocation_find(address, &allocation))
-        return config.version < VERSION_6 ? hipErrorInvalidDevicePointer : hipErrorNotFound;
+        return acts_as_rocm(6, 0) ? hipErrorNotFound : hipErrorInvalidDevicePointer;
     if (base)
         *base = allocation.pages.address;
     if (size)

@@ -135,6 +135,37 @@ Test(capture, it_cannot_wait_for_outside_work_or_another_capture)
     assert_invalidated(stream);
 }
 
+static hipStream_t capturing_after_record(const char *version, hipEvent_t *event)
+{
+    set_control("HIPCPU_VERSION", version);
+    hipStream_t stream = test_stream_create();
+    *event = new_event();
+    ASSERT_HIP(hipEventRecord(*event, stream));
+    ASSERT_HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+    return stream;
+}
+
+Test(capture, earlier_events_and_unrelated_sets_are_allowed_before_rocm_6_2)
+{
+    hipEvent_t event;
+    hipStream_t stream = capturing_after_record("60100000", &event);
+    ASSERT_HIP(hipEventQuery(event));
+    ASSERT_HIP(hipMemset(new_device_memory(1), 0, 1));
+    ASSERT_HIP(end(stream));
+}
+
+Test(capture, earlier_events_and_unrelated_sets_invalidate_it_from_rocm_6_2)
+{
+    hipEvent_t event;
+    hipStream_t stream = capturing_after_record("60200000", &event);
+    ASSERT_EQ(hipStreamWaitEvent(NULL, event, 0), hipErrorStreamCaptureIsolation);
+    ASSERT_EQ(hipEventQuery(event), hipErrorCapturedEvent);
+    assert_invalidated(stream);
+    ASSERT_HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+    ASSERT_EQ(hipMemset(new_device_memory(1), 0, 1), hipErrorStreamCaptureImplicit);
+    assert_invalidated(stream);
+}
+
 static bool cannot_end(unsigned index, void *stream)
 {
     (void)index;
