@@ -47,7 +47,7 @@ hipError_t device_event_record(hipEvent_t event, hipStream_t stream)
 static bool would_ruin_capture(struct event *event)
 {
     hipStream_t stream = atomic_load_explicit(&event->stream, memory_order_relaxed);
-    if (!stream || !table_is_rocm() || runtime_version() < HIP_RELEASE(6, 2) ||
+    if (!stream || hip.hipcudaCopyKernel || runtime_version() < HIP_RELEASE(6, 2) ||
         !hip.hipStreamGetCaptureInfo_v2)
         return false;
     /* A stream that has been destroyed gives an error, and is not capturing. */
