@@ -52,7 +52,7 @@ HIPFILE_API hipFileError_t hipFileExtBatchAsync(unsigned nr, const hipFileIOPara
                                                 hipStream_t stream);
 
 /* Declares that the files read on a registered stream are not changing. Reads into device memory
- * whose size and file offset are fixed, and batches, then start filling staging at the call. The
+ * whose size and offsets are all fixed, and batches, then start filling staging at the call. The
  * buffer and the result are still written in stream order. */
 HIPFILE_API hipFileError_t hipFileExtStreamSetReadAhead(hipStream_t stream, bool enable);
 

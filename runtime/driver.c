@@ -1,0 +1,260 @@
+#include "runtime/driver.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "runtime/calls.h"
+#include "runtime/courier.h"
+#include "runtime/crew.h"
+#include "runtime/error.h"
+#include "runtime/settings.h"
+#include "runtime/staging.h"
+#include "sched/pool.h"
+#include "sched/sched.h"
+
+#define OPEN (UINT64_C(1) << 63)
+
+static struct driver_client *clients;
+
+/* Held across opening and closing, and never on the I/O path. */
+static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int64_t use_count;
+static struct driver *current; /* Written only while no call is inside. */
+
+static alignas(CACHE_LINE) _Atomic uint64_t inside; /* OPEN, and the calls under way. */
+static atomic_bool exiting;
+
+void driver_add_client(struct driver_client *client)
+{
+    client->next = clients;
+    clients = client;
+}
+
+struct driver *driver_enter(void)
+{
+    uint64_t seen = inside;
+    while (seen & OPEN)
+        if (atomic_compare_exchange_weak(&inside, &seen, seen + 1))
+            return current;
+    return NULL;
+}
+
+void driver_leave(void)
+{
+    inside--;
+}
+
+void driver_hold(struct driver *driver)
+{
+    driver->holds++;
+}
+
+void driver_release(struct driver *driver)
+{
+    driver->holds--;
+}
+
+/* The user's stack and static objects are about to go, so I/O must stop using them. */
+static void stop_at_exit(void)
+{
+    exiting = true;
+    struct driver *driver = driver_enter();
+    if (!driver)
+        return;
+    const uint64_t deadline = now_ns() + DRIVER_GRACE_NS;
+    for (const struct driver_client *client = clients; client; client = client->next)
+        if (client->exit)
+            client->exit(driver, deadline);
+    driver_leave();
+}
+
+static void watch_exit(atomic_bool *watching)
+{
+    if (!*watching && !atomic_exchange(watching, true) && atexit(stop_at_exit))
+        *watching = false;
+}
+
+void driver_note_hip_in_use(void)
+{
+    /* Handlers run newest first, and HIP has registered its own by now. */
+    static atomic_bool watching;
+    watch_exit(&watching);
+}
+
+static void destroy(struct driver *driver)
+{
+    if (driver->crew)
+        crew_destroy(driver->crew);
+    if (driver->sched)
+        sched_destroy(driver->sched);
+    if (driver->couriers)
+        couriers_destroy(driver->couriers);
+    if (driver->staging)
+        staging_destroy(driver->staging);
+    mem_free(driver);
+}
+
+static struct driver *create(void)
+{
+    const unsigned threads = (unsigned)setting(SETTING_THREADS);
+    const struct sched_config config = {
+        .workers = setting(SETTING_IO_URING) ? threads : 0,
+        .threads = setting_is_chosen(SETTING_THREADS) ? threads : POOL_THREADS_MAX,
+        .depth = (unsigned)setting(SETTING_QUEUE_DEPTH),
+    };
+    struct driver *driver = mem_alloc(sizeof *driver);
+    if (!driver)
+        return NULL;
+    driver->sched = sched_create(&config);
+    driver->staging = staging_create(driver);
+    driver->couriers = couriers_create();
+    driver->crew = crew_create();
+    if (driver->sched && driver->staging && driver->couriers && driver->crew)
+        return driver;
+    destroy(driver);
+    return NULL;
+}
+
+/* life_lock held, and the count is zero. */
+static int open_closed(void)
+{
+    static atomic_bool watching;
+    const int status = settings_open();
+    if (status)
+        return status;
+    current = create();
+    if (!current) {
+        settings_close();
+        return fail(ENOMEM, "There is no memory to open the driver");
+    }
+    watch_exit(&watching);
+    use_count = 1;
+    inside = OPEN;
+    return 0;
+}
+
+int driver_open(void)
+{
+    int status = 0;
+    pthread_mutex_lock(&life_lock);
+    if (use_count)
+        use_count++;
+    else
+        status = open_closed();
+    pthread_mutex_unlock(&life_lock);
+    return status;
+}
+
+int driver_enter_or_open(struct driver **driver)
+{
+    *driver = driver_enter();
+    if (*driver)
+        return 0;
+    pthread_mutex_lock(&life_lock);
+    const int status = use_count ? 0 : open_closed();
+    *driver = driver_enter();
+    pthread_mutex_unlock(&life_lock);
+    return status;
+}
+
+static void *retire(void *argument)
+{
+    struct driver *driver = argument;
+    while (driver->holds)
+        (void)usleep(1000);
+    for (const struct driver_client *client = clients; client; client = client->next)
+        if (client->retire)
+            client->retire(driver);
+    destroy(driver);
+    return NULL;
+}
+
+/* Freeing pinned memory waits for the whole device, which the user may have parked. So a thread
+ * does it, and Close waits for that thread only so long. */
+static void retire_aside(struct driver *driver, bool soon)
+{
+    pthread_t thread;
+    if (thread_start(&thread, "sluice-close", retire, driver)) {
+        if (soon && !driver->holds)
+            retire(driver);
+        return;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += soon ? (time_t)(DRIVER_GRACE_NS / NS_PER_SECOND) : 0;
+    if (pthread_timedjoin_np(thread, NULL, &deadline)) {
+        log_write(LOG_WARN, "The device or a file is busy, so staging will be freed after Close");
+        pthread_detach(thread);
+    }
+}
+
+/* life_lock held. */
+static void close_last(void)
+{
+    inside &= ~OPEN;
+    while (inside)
+        (void)usleep(100);
+    struct driver *driver = current;
+    current = NULL;
+
+    bool soon = true;
+    for (const struct driver_client *client = clients; client; client = client->next)
+        if (client->close && !client->close(driver))
+            soon = false;
+    /* At exit HIP may be gone already, and the kernel is about to free everything. */
+    if (exiting)
+        current = driver;
+    else
+        retire_aside(driver, soon);
+    settings_close();
+}
+
+int driver_close(void)
+{
+    int status = 0;
+    pthread_mutex_lock(&life_lock);
+    if (!use_count)
+        status = fail(hipFileDriverNotInitialized, "The driver cannot be closed: it is not open");
+    else if (use_count == 1)
+        close_last();
+    use_count -= !status;
+    pthread_mutex_unlock(&life_lock);
+    return status;
+}
+
+int64_t driver_use_count(void)
+{
+    return use_count;
+}
+
+int driver_start_io(struct driver *driver)
+{
+    const int error = sched_start(driver->sched);
+    return error ? fail(-error, "No I/O thread could be started: %s", error_text(-error)) : 0;
+}
+
+void driver_reclaim_staging(struct driver *driver)
+{
+    for (const struct driver_client *client = clients; client; client = client->next)
+        if (client->reclaim)
+            client->reclaim(driver);
+}
+
+static void reset_in_child(void)
+{
+    pthread_mutex_init(&life_lock, NULL);
+    use_count = 0;
+    inside = 0;
+    for (const struct driver_client *client = clients; client; client = client->next)
+        if (client->forked)
+            client->forked();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, reset_in_child);
+}

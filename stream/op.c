@@ -1,0 +1,190 @@
+#include "stream/op.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "runtime/chunk.h"
+#include "runtime/error.h"
+#include "runtime/stats.h"
+
+/* What each size class keeps for reuse. */
+#define CACHED_BYTES (4 * MIB)
+
+static size_t bytes_for(unsigned count)
+{
+    return sizeof(struct op) + count * sizeof(struct op_item);
+}
+
+static unsigned class_of(unsigned count)
+{
+    return count > 1 ? 32 - (unsigned)__builtin_clz(count - 1) : 0;
+}
+
+void op_cache_init(struct op_cache *cache)
+{
+    for (unsigned i = 0; i < OP_SIZE_CLASSES; i++)
+        freelist_init(&cache->by_size[i], bytes_for(1U << i),
+                      CACHED_BYTES / bytes_for(1U << i) + 1);
+}
+
+void op_cache_destroy(struct op_cache *cache)
+{
+    for (unsigned i = 0; i < OP_SIZE_CLASSES; i++)
+        freelist_destroy(&cache->by_size[i]);
+}
+
+struct op *op_create(struct op_cache *cache, unsigned count)
+{
+    struct op *op = freelist_take(&cache->by_size[class_of(count)]);
+    if (op) {
+        memset(op, 0, bytes_for(count));
+        op->count = count;
+    }
+    return op;
+}
+
+void op_destroy(struct op_cache *cache, struct op *op)
+{
+    op_release_files(op);
+    if (cache)
+        freelist_give(&cache->by_size[class_of(op->count)], op);
+    else
+        mem_free(op);
+}
+
+void op_announce_writes(struct op *op)
+{
+    for (unsigned i = 0; i < op->count; i++) {
+        const struct transfer *transfer = &op->items[i].transfer;
+        if (transfer->file && transfer->op == IO_WRITE)
+            transfer->file->stream_writes++;
+    }
+}
+
+void op_release_files(struct op *op)
+{
+    for (unsigned i = 0; i < op->count; i++) {
+        struct transfer *transfer = &op->items[i].transfer;
+        if (transfer->file && transfer->op == IO_WRITE)
+            transfer->file->stream_writes--;
+        transfer_close(transfer);
+    }
+}
+
+static bool is_late(const struct op *op)
+{
+    return op->late_size || op->late_file_offset || op->late_buffer_offset;
+}
+
+struct range {
+    size_t offset;
+    size_t size;
+};
+
+/* The range that needs the most staging, of those that an item may come to have. */
+static struct range staged_range(const struct op *op, const struct transfer *transfer)
+{
+    if (!transfer->file || !transfer_is_on_device(transfer))
+        return (struct range){0, 0};
+    if (!is_late(op))
+        return (struct range){(size_t)transfer->offset, transfer->size};
+    return (struct range){op->late_file_offset ? IO_PAGE - 1 : (size_t)op->file_offset % IO_PAGE,
+                          min_size(op->size, transfer->room)};
+}
+
+struct op_needs op_needs(const struct op *op)
+{
+    struct op_needs needs = {0};
+    for (unsigned i = 0; i < op->count; i++) {
+        const struct transfer *transfer = &op->items[i].transfer;
+        const struct range range = staged_range(op, transfer);
+        if (!range.size)
+            continue;
+        const size_t footprint = chunk_footprint(range.offset, range.size);
+        needs.bytes += footprint;
+        needs.slot_size += min_size(footprint, transfer->chunk_limit);
+        needs.writes |= transfer->op == IO_WRITE;
+    }
+    return needs;
+}
+
+/* It packs as lane.c does: a slot closes when it is full, or its last chunk leaves bytes over. */
+size_t op_count_fills(const struct op *op, size_t slot_size)
+{
+    size_t fills = 0;
+    size_t used = 0;
+    unsigned chunks = 0;
+    for (unsigned i = 0; i < op->count; i++) {
+        const struct transfer *transfer = &op->items[i].transfer;
+        for (struct range left = staged_range(op, transfer); left.size;) {
+            const size_t room = min_size(slot_size - used, transfer->chunk_limit);
+            const size_t size = chunk_size(left.offset, left.size, room);
+            fills += !chunks;
+            used += chunk_footprint(left.offset, size);
+            left = (struct range){left.offset + size, left.size - size};
+            if (++chunks == SLOT_CHUNKS_MAX || used == slot_size || left.size)
+                used = chunks = 0;
+        }
+    }
+    return fills;
+}
+
+bool op_can_read_ahead(const struct op *op)
+{
+    for (unsigned i = 0; i < op->count; i++) {
+        const struct transfer *transfer = &op->items[i].transfer;
+        if (transfer->file && transfer->op == IO_READ &&
+            (transfer->must_go_direct || transfer->file->stream_writes))
+            return false;
+    }
+    return !is_late(op);
+}
+
+static void bind_late(struct op *op)
+{
+    struct transfer *transfer = &op->items[0].transfer;
+    const size_t size = op->late_size ? *op->late_size : op->size;
+    if (size > op->size) {
+        transfer_aim(transfer, 0, 0, 0);
+        transfer_fail(transfer,
+                      fail(hipFileInvalidValue,
+                           "The size has grown to %zu bytes from the %zu given at the call", size,
+                           op->size));
+        return;
+    }
+    transfer_aim(transfer, size, op->late_file_offset ? *op->late_file_offset : op->file_offset,
+                 op->late_buffer_offset ? *op->late_buffer_offset : op->buffer_offset);
+}
+
+void op_bind(struct op *op)
+{
+    if (is_late(op)) {
+        bind_late(op);
+        return;
+    }
+    /* Time spent behind earlier work is not the I/O's. */
+    const uint64_t now = stats_begin();
+    for (unsigned i = 0; i < op->count; i++) {
+        struct transfer *transfer = &op->items[i].transfer;
+        if (op->captured && transfer->file)
+            transfer_rewind(transfer);
+        transfer->started = now;
+    }
+}
+
+void op_fail(struct op *op, int error)
+{
+    for (unsigned i = 0; i < op->count; i++)
+        transfer_fail(&op->items[i].transfer, error);
+}
+
+void op_report(const struct op *op)
+{
+    if (!op->events) {
+        *op->result = transfer_conclude(&op->items[0].transfer);
+        return;
+    }
+    for (unsigned i = 0; i < op->count; i++)
+        op->events[i] =
+            transfer_event(op->items[i].cookie, transfer_conclude(&op->items[i].transfer));
+}

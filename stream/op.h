@@ -1,0 +1,93 @@
+/* A stream operation: one transfer, a batch of them, or a flush, with its place in the protocol. */
+
+#pragma once
+
+#include "base/freelist.h"
+#include "device/device.h"
+#include "runtime/transfer.h"
+
+#define OP_ITEMS_MAX 65536
+#define OP_SIZE_CLASSES 17
+
+/* A slot holds this many chunks, so that a step of OP_GROUP_MAX slots fits one copy list. */
+#define OP_GROUP_MAX 4
+#define SLOT_CHUNKS_MAX (COPY_LIST_MAX / OP_GROUP_MAX)
+
+struct op_item {
+    struct transfer transfer;
+    void *cookie;
+};
+
+/* The enqueuing thread's until it joins a lane, and under the lane's lock from then on. */
+struct op {
+    /* What the user asked for. A pointer to an argument is NULL if its value is fixed. */
+    const size_t *late_size;
+    const hoff_t *late_file_offset;
+    const hoff_t *late_buffer_offset;
+    size_t size; /* At the call. */
+    hoff_t file_offset;
+    hoff_t buffer_offset;
+    ssize_t *result;           /* For one transfer or a flush. */
+    hipFileIOEvents_t *events; /* For a batch. */
+    bool read_ahead;
+    bool captured; /* A graph owns it, and it runs once for each launch. */
+
+    /* Its shape on the stream. */
+    bool blocking; /* Its callbacks wait, and it has no gates. */
+    uint8_t group; /* The slots that one step copies. */
+    unsigned copy_steps;
+    unsigned steps; /* A last step with no copy waits for staged writes. */
+
+    /* Progress. */
+    struct lane *lane;
+    TAILQ_ENTRY(op) link;
+    bool queued;
+    bool has_turn;
+    bool dead;      /* Its result is out or will never be, so its steps just pass. */
+    bool enqueuing; /* The enqueuing thread still uses it. */
+    unsigned called;
+    unsigned armed;
+    unsigned next_staged; /* Items before these two have no such chunks left to plan. */
+    unsigned next_in_place;
+    unsigned in_flight; /* Chunks with the scheduler. */
+    uint64_t traced;
+
+    unsigned count;
+    struct op_item items[];
+};
+
+struct op_cache {
+    struct freelist by_size[OP_SIZE_CLASSES];
+};
+
+void op_cache_init(struct op_cache *cache);
+void op_cache_destroy(struct op_cache *cache);
+
+/* Zeroed, with room for `count` items. NULL when memory is short. */
+struct op *op_create(struct op_cache *cache, unsigned count);
+/* With no cache, as after Close, the memory goes to the heap. */
+void op_destroy(struct op_cache *cache, struct op *op);
+
+/* Called once the items are open. Until op_release_files, reads of the files that it writes do not
+ * start early. */
+void op_announce_writes(struct op *op);
+void op_release_files(struct op *op);
+
+/* What it will ask of staging, whatever its late-bound arguments turn out to be. */
+struct op_needs {
+    size_t bytes;     /* 0 if it has nothing to stage. */
+    size_t slot_size; /* The size of slot that it would like. */
+    bool writes;      /* Some staged transfer is a write. */
+};
+struct op_needs op_needs(const struct op *op);
+/* The most slots of this size that it will fill. */
+size_t op_count_fills(const struct op *op, size_t slot_size);
+
+/* Whether its reads may start before its turn. */
+bool op_can_read_ahead(const struct op *op);
+
+/* At its turn: reads the late-bound arguments. */
+void op_bind(struct op *op);
+void op_fail(struct op *op, int error);
+/* Stores the user's results. */
+void op_report(const struct op *op);
