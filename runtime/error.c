@@ -62,8 +62,8 @@ static PRINTF_LIKE(2, 0) void record(const char *cause, const char *format, va_l
     char message[MESSAGE_SIZE];
     vsnprintf(message, sizeof message, format, arguments);
     const size_t length = strlen(message);
-    if (cause)
-        snprintf(message + length, sizeof message - length, ": %s", cause);
+    if (cause && snprintf(message + length, sizeof message - length, ": %s", cause) < 0)
+        message[length] = '\0';
     memcpy(last.message, message, strlen(message) + 1);
     log_write(LOG_ERROR, "%s", message);
 }
