@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/log.h"
 #include "base/util.h"
 #include "device/compiler.h"
@@ -26,20 +25,20 @@
 struct kernel {
     _Atomic enum answer loaded; /* Once YES, `function` is constant. */
     hipFunction_t function;
+
+    /* Under `building`. The code is kept, since a module may go on reading it. */
+    char target[TARGET_SIZE];
+    char *code;
 };
 
 static struct kernel kernels[DEVICE_MAX];
 
 /* Held while compiling, which is too long for fork to wait. */
 static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
-/* The last code built, under `building`. A machine's GPUs are usually alike. */
-static char built_target[TARGET_SIZE];
-static char *built_code;
 
 static void reset_in_child(void)
 {
     building = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    built_code = NULL;
 }
 
 __attribute__((constructor)) static void guard_fork(void)
@@ -60,19 +59,19 @@ static hipError_t read_target(int device, char target[TARGET_SIZE])
 
 static hipError_t build_for(int device)
 {
-    char target[TARGET_SIZE];
-    hipError_t error = read_target(device, target);
-    if (error != hipSuccess || (built_code && strcmp(target, built_target) == 0))
+    struct kernel *kernel = &kernels[device];
+    const hipError_t error = kernel->code ? hipSuccess : read_target(device, kernel->target);
+    if (error != hipSuccess)
         return error;
-    /* The code built before is kept: a module may go on reading its image. */
-    char *code = NULL;
+    /* A machine's GPUs are usually alike. */
+    for (size_t i = 0; !kernel->code && i < DEVICE_MAX; i++)
+        if (strcmp(kernels[i].target, kernel->target) == 0)
+            kernel->code = kernels[i].code;
+    char *code = kernel->code;
     size_t size = 0;
-    error = compile_copy_kernel(target, &code, &size);
-    if (error == hipSuccess) {
-        built_code = code;
-        memcpy(built_target, target, TARGET_SIZE);
-    }
-    return error;
+    const hipError_t built = code ? hipSuccess : compile_copy_kernel(kernel->target, &code, &size);
+    kernel->code = code;
+    return built;
 }
 
 static hipError_t load_on(int device)
@@ -86,7 +85,7 @@ static hipError_t load_on(int device)
         return error;
 
     hipModule_t module = NULL;
-    error = checked(hip.hipModuleLoadData(&module, built_code));
+    error = checked(hip.hipModuleLoadData(&module, kernels[device].code));
     if (error == hipSuccess) {
         error = checked(hip.hipModuleGetFunction(&kernels[device].function, module, "sluice_copy"));
         if (error != hipSuccess)
@@ -95,8 +94,8 @@ static hipError_t load_on(int device)
     if (error != hipErrorNoBinaryForGpu && error != hipErrorInvalidImage &&
         error != hipErrorInvalidKernelFile && error != hipErrorSharedObjectInitFailed)
         return error;
-    log_write(LOG_WARN, "device %d refused the copy kernel built for %s: %s", device, built_target,
-              device_error_text(error));
+    log_write(LOG_WARN, "device %d refused the copy kernel built for %s: %s", device,
+              kernels[device].target, device_error_text(error));
     return hipErrorNotSupported;
 }
 
