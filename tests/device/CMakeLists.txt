@@ -21,9 +21,13 @@ fake_library(fake_installed rocm/lib/libamdhip64.so.7 fake_rocm.c)
 fake_library(fake_hiprtc rocm/lib/libhiprtc.so.7 fake_hiprtc.c)
 fake_library(fake_renamed wheel/libamdhip64-abc123.so.5 fake_rocm.c OLD_PROPERTIES)
 fake_library(fake_incomplete old/libamdhip64.so.4 fake_rocm.c INCOMPLETE)
+foreach(suffix "" .5 .6 .7)
+    file(WRITE ${fakes}/broken/libamdhip64.so${suffix} "")
+endforeach()
 
 # These programs link no runtime, and load one as each test needs.
-sluice_suite(binding PLAIN SOURCES binding.c releases.c LIBRARIES sluice_device sluice_base)
+sluice_suite(binding PLAIN SOURCES binding.c releases.c LIBRARIES sluice_device sluice_base
+             ENVIRONMENT LD_LIBRARY_PATH=${fakes}/broken)
 add_dependencies(test-binding fake_installed fake_hiprtc fake_renamed fake_incomplete hipcpu)
 target_compile_definitions(test-binding PRIVATE
     FAKE_ROCM_PATH="${fakes}/rocm" FAKE_INSTALLED="$<TARGET_FILE:fake_installed>"
@@ -34,3 +38,5 @@ find_library(SLUICE_AMDHIP64 amdhip64 HINTS $ENV{ROCM_PATH}/lib /opt/rocm/lib)
 set(real_rocm REAL_ROCM="${SLUICE_AMDHIP64}" SCRATCH="${CMAKE_CURRENT_BINARY_DIR}")
 sluice_suite(rocm PLAIN SOURCES rocm.c LIBRARIES sluice_device sluice_base LABELS toolchain)
 target_compile_definitions(test-rocm PRIVATE ${real_rocm})
+sluice_suite(no-gpu PLAIN SOURCES no_gpu.c LIBRARIES hipfile sluice_hip_headers LABELS toolchain)
+target_compile_definitions(test-no-gpu PRIVATE ${real_rocm})

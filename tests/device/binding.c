@@ -83,6 +83,21 @@ Test(binding, with_none_loaded_the_one_in_rocm_path_is_loaded_privately)
     cr_assert_null(dlsym(RTLD_DEFAULT, "fake_rocm"));
 }
 
+/* The suite's library path hides the system's libamdhip64 behind files that do not load. */
+Test(binding, with_none_to_load_the_error_says_where_it_looked_and_a_later_one_is_found)
+{
+    if (access("/opt/rocm/lib", F_OK) == 0 || !getenv("LD_LIBRARY_PATH"))
+        cr_skip_test("the system's libamdhip64 cannot be hidden");
+    unsetenv("ROCM_PATH");
+    struct device_scope scope;
+    const hipError_t error = device_enter(&scope, 0);
+    cr_assert_eq(error, hipErrorSharedObjectInitFailed);
+    cr_assert(strstr(device_error_text(error), "could not be loaded from ROCM_PATH"));
+    cr_assert_eq(count_mapped("libhipcpu"), 0);
+    load(HIPCPU, RTLD_LOCAL);
+    cr_assert_str_eq(bound_path(), HIPCPU);
+}
+
 Test(binding, the_runtime_stays_when_its_user_unloads_it)
 {
     void *handle = load(FAKE_RENAMED, RTLD_LOCAL);

@@ -19,3 +19,7 @@ sluice_suite(hipcuda PLAIN SOURCES hipcuda.c LIBRARIES hipcuda sluice_device slu
 target_compile_definitions(test-hipcuda PRIVATE MOCK_DRIVER="$<TARGET_FILE:mock_driver>"
                            STUB_DRIVER="${SLUICE_CUDA_STUB}")
 add_dependencies(test-hipcuda mock_driver)
+
+add_test(NAME hipcuda-covers-every-program COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/covers.sh
+         $<TARGET_FILE:hipcuda> ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set_tests_properties(hipcuda-covers-every-program PROPERTIES LABELS toolchain TIMEOUT 60)

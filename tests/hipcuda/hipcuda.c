@@ -9,6 +9,7 @@
 #include "device/device.h"
 #include "device/hipcuda/hipcuda.h"
 #include "tests/device/loading.h"
+#include "tools/common/hip.h"
 
 #define OK(call) cr_assert_eq((int)(call), 0, "%s", #call)
 #define CUDA(name) ((__typeof__(name) *)dlsym(mock, SYMBOL_OF(name)))
@@ -63,6 +64,14 @@ Test(driver, with_none_installed_the_error_says_so_and_memory_is_the_hosts)
     struct memory_info info = {0};
     OK(device_classify(&info, &info));
     cr_assert_eq(info.kind, MEMORY_HOST);
+}
+
+Test(hipcuda, it_has_every_call_that_the_command_looks_up)
+{
+#define X(name, required)                                                                          \
+    cr_assert(dlsym(RTLD_DEFAULT, "hip" #name) || strncmp(#name, "cpu", 3) == 0, "hip" #name);
+    HIP_CALLS(X)
+#undef X
 }
 
 Test(hipcuda, a_driver_with_no_gpu_gives_no_device)
