@@ -16,14 +16,14 @@ extern "C" {
 #endif
 
 struct span {
-    const void *data; /* Device memory, aligned to 8 bytes. */
+    uint64_t offset; /* In a device buffer: a multiple of 8. */
     uint64_t size;
     unsigned long long checksum;
 };
 
 /* Adds each span's checksum to its field. `largest` is the size of the largest. */
-hipError_t checksum_launch(struct span *device_spans, size_t count, uint64_t largest,
-                           hipStream_t stream);
+hipError_t checksum_launch(const char *buffer, struct span *device_spans, size_t count,
+                           uint64_t largest, hipStream_t stream);
 
 /* The share of `size` bytes that lie `position` bytes, a multiple of 8, into their array. */
 uint64_t checksum_on_host(const void *bytes, size_t size, uint64_t position);

@@ -28,10 +28,10 @@ __host__ __device__ inline uint64_t tail_term(const void *bytes, uint64_t size, 
 }
 
 /* Block (x, y) takes every gridDim.y-th tile of span x. */
-__global__ void add_checksums(span *spans)
+__global__ void add_checksums(const char *buffer, span *spans)
 {
     span *const mine = &spans[blockIdx.x];
-    const auto *const words = static_cast<const uint64_t *>(mine->data);
+    const auto *const words = reinterpret_cast<const uint64_t *>(buffer + mine->offset);
     const uint64_t count = mine->size / 8, stride = gridDim.y * tile_words;
     const unsigned thread = threadIdx.x;
 
@@ -47,12 +47,13 @@ __global__ void add_checksums(span *spans)
 
 } // namespace
 
-hipError_t checksum_launch(span *device_spans, size_t count, uint64_t largest, hipStream_t stream)
+hipError_t checksum_launch(const char *buffer, span *device_spans, size_t count, uint64_t largest,
+                           hipStream_t stream)
 {
     const uint64_t tiles = largest / 8 / tile_words + 1;
     const dim3 grid(static_cast<unsigned>(count),
                     static_cast<unsigned>(std::min(tiles, most_blocks_per_span)));
-    hipLaunchKernelGGL(add_checksums, grid, dim3(block_threads), 0, stream, device_spans);
+    hipLaunchKernelGGL(add_checksums, grid, dim3(block_threads), 0, stream, buffer, device_spans);
     return hipGetLastError();
 }
 

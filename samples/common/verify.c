@@ -6,8 +6,8 @@
 
 #include <unistd.h>
 
-void checksum_on_device(struct span *spans, struct span *device_spans, size_t count,
-                        unsigned repeats, hipStream_t stream)
+void checksum_on_device(const char *buffer, struct span *spans, struct span *device_spans,
+                        size_t count, unsigned repeats, hipStream_t stream)
 {
     uint64_t largest = 0;
     for (size_t i = 0; i < count; i++)
@@ -16,7 +16,7 @@ void checksum_on_device(struct span *spans, struct span *device_spans, size_t co
     const size_t size = count * sizeof *spans;
     for (unsigned i = 0; i < repeats; i++) {
         CHECK_HIP(hipMemcpyAsync(device_spans, spans, size, hipMemcpyHostToDevice, stream));
-        CHECK_HIP(checksum_launch(device_spans, count, largest, stream));
+        CHECK_HIP(checksum_launch(buffer, device_spans, count, largest, stream));
     }
     CHECK_HIP(hipMemcpyAsync(spans, device_spans, size, hipMemcpyDeviceToHost, stream));
 }

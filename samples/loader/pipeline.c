@@ -45,8 +45,7 @@ static void fill(const struct pipeline *pipeline, struct batch *batch, struct sa
         const uint64_t size = samples[i]->array.size;
         if (size > pipeline->buffer_size - used)
             break;
-        batch->spans[i] =
-            (struct span){.data = batch->lane->buffer + (size ? used : 0), .size = size};
+        batch->spans[i] = (struct span){.offset = size ? used : 0, .size = size};
         used += round_up(size, ARRAY_ALIGNMENT);
     }
     batch->samples = samples;
@@ -55,7 +54,6 @@ static void fill(const struct pipeline *pipeline, struct batch *batch, struct sa
 
 static void queue_reads(const struct pipeline *pipeline, const struct batch *batch)
 {
-    char *const buffer = batch->lane->buffer;
     const int flags = O_RDONLY | (pipeline->options->buffered ? 0 : O_DIRECT);
     for (size_t i = 0; i < batch->count; i++) {
         const struct sample *sample = batch->samples[i];
@@ -63,9 +61,9 @@ static void queue_reads(const struct pipeline *pipeline, const struct batch *bat
         if (!file_open(&pipeline->files[i], sample->path, flags, &problem))
             die("%s: %s", sample->path, problem.text);
         /* The data starts wherever the header ends. Nothing needs to be aligned. */
-        pipeline->requests[i] = file_request(
-            &pipeline->files[i], hipFileBatchRead, sample->array.offset, buffer,
-            (uint64_t)((const char *)batch->spans[i].data - buffer), sample->array.size);
+        pipeline->requests[i] =
+            file_request(&pipeline->files[i], hipFileBatchRead, sample->array.offset,
+                         batch->lane->buffer, batch->spans[i].offset, sample->array.size);
     }
     CHECK_HIPFILE(hipFileExtBatchAsync((unsigned)batch->count, pipeline->requests, batch->events,
                                        HIPFILE_EXT_READ_AHEAD, batch->lane->stream));
@@ -80,8 +78,8 @@ static void queue_kernel(const struct pipeline *pipeline, const struct batch *ba
     /* Like training steps, the kernels run one after another, whichever stream they are on. */
     if (previous)
         CHECK_HIP(hipStreamWaitEvent(lane->stream, previous->done, 0));
-    checksum_on_device(batch->spans, lane->device_spans, batch->count, pipeline->options->work,
-                       lane->stream);
+    checksum_on_device(lane->buffer, batch->spans, lane->device_spans, batch->count,
+                       pipeline->options->work, lane->stream);
 }
 
 static void collect(struct batch *batch, enum stages stages, struct progress *progress)

@@ -31,7 +31,7 @@ static void place_tensors(struct load *load)
     size_t offset = -(uintptr_t)load->memory % alignment;
     for (size_t i = 0; i < tensors->count; i++) {
         const struct tensor *tensor = &tensors->items[i];
-        load->addresses[i] = load->memory + offset;
+        load->offsets[i] = offset;
         load->requests[i] = file_request(&load->files[tensor->shard], hipFileBatchRead,
                                          tensor->offset, load->memory, offset, tensor->size);
         offset += round_up(tensor->size, alignment);
@@ -41,7 +41,7 @@ static void place_tensors(struct load *load)
 struct load load_create(const struct model *model, struct load_options options)
 {
     struct load load = {
-        .addresses = allocate(model->tensors.count, sizeof(char *)),
+        .offsets = allocate(model->tensors.count, sizeof(size_t)),
         .loaded = allocate(model->layer_count, sizeof(hipEvent_t)),
         .model = model,
         .options = options,
@@ -95,7 +95,7 @@ void load_destroy(const struct load *load)
         file_close(&load->files[i]);
     CHECK_HIPFILE(hipFileBufDeregister(load->memory));
     CHECK_HIP(hipFree(load->memory));
-    free(load->addresses);
+    free(load->offsets);
     free(load->loaded);
     free(load->files);
     free(load->streams);

@@ -14,12 +14,12 @@ struct load_options {
 
 struct load {
     /* For the caller. */
-    char **addresses;   /* Per tensor. */
+    char *memory;
+    size_t *offsets;    /* Per tensor, in `memory`. */
     hipEvent_t *loaded; /* Per layer. */
 
     const struct model *model;
     struct load_options options;
-    char *memory;
     struct file *files;
     hipStream_t *streams;
     hipFileIOParams_t *requests;

@@ -29,7 +29,7 @@ static struct compute compute_create(const struct load *load)
         CHECK_HIP(hipEventCreate(&compute.done[i]));
     for (size_t i = 0; i < model->tensors.count; i++)
         compute.spans[i] =
-            (struct span){.data = load->addresses[i], .size = model->tensors.items[i].size};
+            (struct span){.offset = load->offsets[i], .size = model->tensors.items[i].size};
     return compute;
 }
 
@@ -54,8 +54,8 @@ static void load_and_compute(const struct load *load, const struct compute *comp
         const struct layer *layer = &load->model->layers[i];
         load_queue_layer(load, i);
         CHECK_HIP(hipStreamWaitEvent(compute->stream, load->loaded[i], 0));
-        checksum_on_device(compute->spans + layer->first, compute->device_spans + layer->first,
-                           layer->count, 1, compute->stream);
+        checksum_on_device(load->memory, compute->spans + layer->first,
+                           compute->device_spans + layer->first, layer->count, 1, compute->stream);
         CHECK_HIP(hipEventRecord(compute->done[i], compute->stream));
     }
     load_finish(load);
@@ -73,14 +73,16 @@ static void check(const struct model *model, const struct span *spans)
     }
 }
 
-static void list(const struct model *model, const struct span *spans)
+static void list(const struct load *load, const struct span *spans)
 {
+    const struct model *model = load->model;
     for (size_t number = 0; number < model->layer_count; number++) {
         const struct layer *layer = &model->layers[number];
         for (size_t i = layer->first; i < layer->first + layer->count; i++) {
             const struct tensor *tensor = &model->tensors.items[i];
             printf("%zu\t%016llx\t%s\t%s\t%" PRIu64 "\t%p\t", number, spans[i].checksum,
-                   tensor->dtype, tensor->shape, tensor->size, spans[i].data);
+                   tensor->dtype, tensor->shape, tensor->size,
+                   (void *)(load->memory + spans[i].offset));
             print_text(stdout, tensor->name);
             putchar('\n');
         }
@@ -143,7 +145,7 @@ int main(int argc, char **argv)
     }
     print_runtime(out, &info);
     if (options.list)
-        list(&model, compute.spans);
+        list(&load, compute.spans);
 
     compute_destroy(&compute, model.layer_count);
     load_destroy(&load);
