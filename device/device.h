@@ -91,7 +91,7 @@ hipError_t device_stream_wait(hipStream_t stream);
 
 struct stream_info {
     int device;
-    bool has_id; /* Whether `id` tells this stream from a later one with the same handle. */
+    bool has_id; /* Whether `id` tells it from a later one with its handle. Never in a capture. */
     uint64_t id;
     bool capturing; /* If so, `capture_id` is unique to the capture and `graph` is its graph. */
     uint64_t capture_id;

@@ -75,7 +75,8 @@ static hipError_t describe_device(hipStream_t stream, struct stream_info *info)
 
 static hipError_t describe_id(hipStream_t stream, struct stream_info *info)
 {
-    if (!hip.hipStreamGetId || atomic_load(&no_stream_ids))
+    /* On CUDA, asking a capturing stream for its id invalidates the capture. */
+    if (info->capturing || !hip.hipStreamGetId || atomic_load(&no_stream_ids))
         return hipSuccess;
     unsigned long long id = 0;
     const hipError_t error = hip.hipStreamGetId(stream, &id);

@@ -59,7 +59,7 @@ hipError_t hipStreamGetId(hipStream_t stream, unsigned long long *streamId)
     return WITH_CONTEXT(cu.cuStreamGetId((CUstream)stream, streamId));
 }
 
-/* cuStreamGetDevice came only in CUDA 12.8. */
+/* cuStreamGetDevice came only in CUDA 12.8, and invalidates a capture. */
 static CUresult device_of(CUstream stream, CUdevice *device)
 {
     CUcontext context = NULL;

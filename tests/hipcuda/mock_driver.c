@@ -102,6 +102,14 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
     return (CUresult)error;
 }
 
+/* The real driver invalidates the capture too. */
+static hipError_t id_of(CUstream stream, unsigned long long *id)
+{
+    hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
+    (void)CPU(hipStreamIsCapturing)(STREAM, &status);
+    return status ? hipErrorStreamCaptureUnsupported : CPU(hipStreamGetId)(STREAM, id);
+}
+
 static hipError_t attribute_of(int *value, CUdevice_attribute attribute, CUdevice device)
 {
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 1;
@@ -264,7 +272,7 @@ IN_CONTEXT(cuStreamGetFlags, (CUstream stream, unsigned *flags),
 IN_CONTEXT(cuStreamGetPriority, (CUstream stream, int *priority),
            CPU(hipStreamGetPriority)(STREAM, priority))
 IN_CONTEXT(cuStreamGetId, (CUstream stream, unsigned long long *id),
-           CPU(hipStreamGetId)(STREAM, id))
+           id_of(stream, id))
 IN_CONTEXT(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
            CPU(hipStreamWaitEvent)(STREAM, EVENT, flags))
 IN_CONTEXT(cuStreamAddCallback, (CUstream stream, CUstreamCallback call, void *data, unsigned flags),
