@@ -15,7 +15,7 @@ static const char help[] =
     "  --batch N       most files in a batch (32)\n"
     "  --batch-mib N   most MiB in a batch; a larger file goes alone (64)\n"
     "  --streams N     streams that take the batches in turn (3)\n"
-    "  --work N        times the kernel runs on each batch, to mimic a heavier model (4)\n"
+    "  --work N        times the kernel runs on each batch, to mimic a heavier model (2)\n"
     "  --epochs N      passes over the data set (1)\n"
     "  --shuffle       take the files in a new order in each epoch\n"
     "  --seed N        shuffle with this seed; give every rank the same one (0)\n"
@@ -104,7 +104,7 @@ struct options options_parse(int argc, char **argv)
         .batch_files = 32,
         .batch_bytes = 64 * MIB,
         .streams = 3,
-        .work = 4,
+        .work = 2,
         .epochs = 1,
         .rank = NO_RANK,
         .ranks = 1,

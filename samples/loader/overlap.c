@@ -2,22 +2,16 @@
 
 #include "common/program.h"
 
-#include <stdlib.h>
+#include <float.h>
 
 #define MOST_FILES 2048
 #define ENOUGH_BYTES (256 * MIB)
-#define ROUNDS 3
+#define MOST_ROUNDS 5
+#define ENOUGH_SECONDS 3
 
-static int compare_seconds(const void *a, const void *b)
+static double lesser(double a, double b)
 {
-    const double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
-static double median(double seconds[ROUNDS])
-{
-    qsort(seconds, ROUNDS, sizeof *seconds, compare_seconds);
-    return seconds[ROUNDS / 2];
+    return a < b ? a : b;
 }
 
 void overlap_report(FILE *out, struct pipeline *pipeline, struct sample **samples, size_t count)
@@ -26,18 +20,19 @@ void overlap_report(FILE *out, struct pipeline *pipeline, struct sample **sample
     for (uint64_t bytes = 0; files < count && files < MOST_FILES && bytes < ENOUGH_BYTES; files++)
         bytes += samples[files]->array.size;
 
-    /* Taking turns spreads a change in the machine's load over all three. */
-    double loads[ROUNDS], computes[ROUNDS], boths[ROUNDS];
-    for (int i = 0; i < ROUNDS; i++) {
-        loads[i] = pipeline_run(pipeline, samples, files, LOAD, NULL);
-        computes[i] = pipeline_run(pipeline, samples, files, COMPUTE, NULL);
-        boths[i] = pipeline_run(pipeline, samples, files, LOAD_AND_COMPUTE, NULL);
-    }
-    const double load = median(loads), compute = median(computes), both = median(boths);
+    /* Other work on the machine only ever adds time, so the fastest of each kind counts. */
+    double load = DBL_MAX, compute = DBL_MAX, both = DBL_MAX;
+    const double deadline = seconds_now() + ENOUGH_SECONDS;
+    int rounds = 0;
+    do {
+        load = lesser(load, pipeline_run(pipeline, samples, files, LOAD, NULL));
+        compute = lesser(compute, pipeline_run(pipeline, samples, files, COMPUTE, NULL));
+        both = lesser(both, pipeline_run(pipeline, samples, files, LOAD_AND_COMPUTE, NULL));
+    } while (++rounds < MOST_ROUNDS && seconds_now() < deadline);
 
     /* Noise aside, overlap cannot save less than nothing, or more than the shorter half. */
-    const double most = load < compute ? load : compute, saved = load + compute - both;
-    const double hidden = saved < 0 ? 0 : saved > most ? most : saved;
+    const double saved = load + compute - both;
+    const double hidden = saved < 0 ? 0 : lesser(saved, lesser(load, compute));
     fprintf(out, "I/O hidden   %.0f%% behind compute", 100 * hidden / load);
     if (compute < load)
         fprintf(out, ", of the %.0f%% that this much compute could hide", 100 * compute / load);
