@@ -1,0 +1,48 @@
+if(NOT SLUICE_BUILD_SAMPLES)
+    return()
+endif()
+
+function(sample_skipped name reason)
+    add_test(NAME samples-${name} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: ${reason}")
+    set_tests_properties(samples-${name} PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
+endfunction()
+
+# The first Python on the path may not be the one that has NumPy.
+if(NOT SLUICE_NUMPY_PYTHON)
+    foreach(candidate /usr/bin/python3 python3)
+        execute_process(COMMAND ${candidate} -c "import numpy" RESULT_VARIABLE status ERROR_QUIET)
+        if(status EQUAL 0)
+            set(SLUICE_NUMPY_PYTHON ${candidate} CACHE STRING "A Python that has NumPy")
+            break()
+        endif()
+    endforeach()
+endif()
+
+# Runs test_NAME.py on the program.
+function(sample_test name program)
+    if(NOT TARGET ${program})
+        sample_skipped(${name} "${program} was not built")
+    elseif(NOT SLUICE_NUMPY_PYTHON)
+        sample_skipped(${name} "no Python with NumPy")
+    else()
+        add_test(NAME samples-${name}
+                 COMMAND ${SLUICE_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py -v)
+        set(environment PROGRAM=$<TARGET_FILE:${program}> HIP_RUNTIME=${SLUICE_HIP_RUNTIME}
+                        MPIEXEC=${MPIEXEC_EXECUTABLE})
+        set_tests_properties(samples-${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
+    endif()
+endfunction()
+
+sample_test(loader npy-loader)
+sample_test(safetensors safetensors-loader)
+sample_test(checkpoint mpi-checkpoint)
+
+# Each fuzz_FORMAT.c also links with -fsanitize=fuzzer in place of mutate.c.
+foreach(format npy safetensors checkpoint)
+    if(TARGET sample_${format})
+        sluice_suite(samples-fuzz-${format} PLAIN SOURCES mutate.c fuzz.c fuzz_${format}.c
+                     LIBRARIES sample_${format})
+    else()
+        sample_skipped(fuzz-${format} "the parser was not built")
+    endif()
+endforeach()

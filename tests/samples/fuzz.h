@@ -1,0 +1,24 @@
+/* One parser under a fuzzer: the seeded one of mutate.c, or libFuzzer. */
+
+#pragma once
+
+#include "common/input.h"
+
+#define FUZZ_MAX_SIZE 2048
+
+/* Each fuzz_FORMAT.c defines these four. */
+
+/* Writes a good file, a different one for some values of `variant`, and returns its size. */
+size_t fuzz_seed(unsigned char bytes[FUZZ_MAX_SIZE], unsigned variant);
+/* Words worth inserting, up to a NULL. */
+extern const char *const fuzz_words[];
+/* May fix up a length or checksum, so that mutations reach the code behind it. */
+void fuzz_repair(unsigned char *bytes, size_t size);
+/* Whether the parser takes the file. Aborts if what it then gives breaks its promises. */
+bool fuzz_parse(const struct input *input, struct problem *problem);
+
+/* Parses the bytes as a file. Aborts if they are refused without a reason. */
+bool fuzz_one(const unsigned char *bytes, size_t size);
+
+#define REQUIRE(condition) fuzz_require(condition, #condition)
+void fuzz_require(bool holds, const char *condition);
