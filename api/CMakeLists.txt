@@ -3,9 +3,7 @@ target_link_libraries(sluice_api PRIVATE sluice_hip_headers)
 
 add_library(hipfile SHARED)
 foreach(layer base sched device runtime batch stream api)
-    if(TARGET sluice_${layer})
-        target_sources(hipfile PRIVATE $<TARGET_OBJECTS:sluice_${layer}>)
-    endif()
+    target_sources(hipfile PRIVATE $<TARGET_OBJECTS:sluice_${layer}>)
 endforeach()
 
 # Neither HIP nor jemalloc: both are found in the process at run time.
@@ -19,6 +17,7 @@ target_link_options(hipfile PRIVATE LINKER:--version-script=${exports} LINKER:-z
 set_target_properties(hipfile PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
     LINKER_LANGUAGE C LINK_DEPENDS ${exports})
-if(NOT TARGET sluice_stream)
-    target_link_options(hipfile INTERFACE LINKER:--allow-shlib-undefined)
+# Clang leaves a sanitizer's symbols for the executable to define.
+if(NOT SLUICE_SANITIZE)
+    target_link_options(hipfile PRIVATE LINKER:--no-undefined)
 endif()

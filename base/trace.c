@@ -167,7 +167,7 @@ static void flush(void)
 static void append_thread_span(const char *name, uint64_t start, uint64_t end, int64_t bytes)
 {
     append(",\n{\"ph\":\"X\",\"cat\":\"thread\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":" TIME
-           ",\"dur\":" TIME ",\"args\":{\"bytes\":%" PRId64 "}}",
+           ",\"dur\":" TIME ",\"args\":{\"result\":%" PRId64 "}}",
            name, trace.pid, named_thread, TIME_OF(start), TIME_OF(end - start), bytes);
 }
 

@@ -16,10 +16,10 @@ static int find(enum setting_kind kind, int parameter, bool has_pointer)
         if (at->kind != kind || !at->parameter_name || at->parameter != parameter)
             continue;
         if (!has_pointer)
-            return fail(hipFileInvalidValue, "a pointer given for %s is NULL", at->parameter_name);
+            return fail(hipFileInvalidValue, "A pointer given for %s is NULL", at->parameter_name);
         return row;
     }
-    return fail(hipFileInvalidValue, "there is no %s parameter %d", kinds[kind], parameter);
+    return fail(hipFileInvalidValue, "There is no %s parameter %d", kinds[kind], parameter);
 }
 
 static size_t get_number(int row)
@@ -135,29 +135,29 @@ static int set_limit(enum setting which, size_t kib, const char *name)
 
 int settings_set_poll(bool poll, size_t threshold_kib)
 {
-    const int status = set_limit(SETTING_POLL_KIB, threshold_kib, "the poll threshold in KiB");
-    return status ? status : set_limit(SETTING_POLL, poll, "the poll mode");
+    const int status = set_limit(SETTING_POLL_KIB, threshold_kib, "The poll threshold in KiB");
+    return status ? status : set_limit(SETTING_POLL, poll, "The poll mode");
 }
 
 int settings_set_chunk(size_t kib)
 {
-    return set_limit(SETTING_CHUNK_KIB, kib, "the largest direct I/O size in KiB");
+    return set_limit(SETTING_CHUNK_KIB, kib, "The largest direct I/O size in KiB");
 }
 
 int settings_set_staging(size_t kib)
 {
-    return set_limit(SETTING_STAGING_KIB, kib, "the cache size in KiB");
+    return set_limit(SETTING_STAGING_KIB, kib, "The cache size in KiB");
 }
 
 int settings_set_pinned(size_t kib)
 {
-    return set_limit(SETTING_PINNED_KIB, kib, "the pinned memory limit in KiB");
+    return set_limit(SETTING_PINNED_KIB, kib, "The pinned memory limit in KiB");
 }
 
 int settings_get_stats_level(int *level)
 {
     if (!level)
-        return fail(hipFileInvalidValue, "the pointer for the statistics level is NULL");
+        return fail(hipFileInvalidValue, "The pointer for the statistics level is NULL");
     *level = (int)setting(SETTING_STATS_LEVEL);
     return 0;
 }
@@ -165,9 +165,9 @@ int settings_get_stats_level(int *level)
 int settings_set_stats_level(int level)
 {
     if (level < 0)
-        return fail(hipFileInvalidValue, "the statistics level cannot be negative, as %d is",
+        return fail(hipFileInvalidValue, "The statistics level cannot be negative, as %d is",
                     level);
-    return set_now(SETTING_STATS_LEVEL, (size_t)level, hipFileInvalidValue, "the statistics level");
+    return set_now(SETTING_STATS_LEVEL, (size_t)level, hipFileInvalidValue, "The statistics level");
 }
 
 static unsigned bit_if(bool condition, unsigned position)
@@ -178,7 +178,7 @@ static unsigned bit_if(bool condition, unsigned position)
 int settings_get_properties(hipFileDriverProps_t *properties)
 {
     if (!properties)
-        return fail(hipFileInvalidValue, "the pointer for the properties is NULL");
+        return fail(hipFileInvalidValue, "The pointer for the properties is NULL");
     struct pool_shape pools[HIPFILE_EXT_MAX_STAGING_POOLS];
     const unsigned pool_count = settings_pools(pools);
     const bool direct = !setting(SETTING_FORCE_COMPAT) && device_has_direct_path();

@@ -55,12 +55,12 @@ void pools_forget(void)
 int settings_get_pools(size_t *sizes_kib, size_t *counts, int room)
 {
     if (!sizes_kib || !counts)
-        return fail(hipFileInvalidValue, "the array for the pools' %s is NULL",
+        return fail(hipFileInvalidValue, "The array for the pools' %s is NULL",
                     sizes_kib ? "counts" : "sizes");
     struct pool_shape pools[POOLS_MAX];
     const int count = (int)settings_pools(pools);
     if (room < count)
-        return fail(hipFileInvalidValue, "there are %d staging pools, and len is only %d", count,
+        return fail(hipFileInvalidValue, "There are %d staging pools, and len is only %d", count,
                     room);
     for (int i = 0; i < room; i++) {
         sizes_kib[i] = i < count ? pools[i].size / KIB : 0;
@@ -72,15 +72,15 @@ int settings_get_pools(size_t *sizes_kib, size_t *counts, int room)
 static int check_pool(const size_t *sizes_kib, const size_t *counts, int i)
 {
     const int status = setting_check(SETTING_PIECE_KIB, sizes_kib[i], hipFileInvalidValue,
-                                     "the piece size in KiB");
+                                     "The piece size in KiB");
     if (status)
         return status;
     if (i && sizes_kib[i] <= sizes_kib[i - 1])
-        return fail(hipFileInvalidValue, "sizes must ascend, but %zu KiB follows %zu KiB",
+        return fail(hipFileInvalidValue, "Sizes must ascend, but %zu KiB follows %zu KiB",
                     sizes_kib[i], sizes_kib[i - 1]);
     const size_t most = setting_rows[SETTING_STAGING_KIB].max / sizes_kib[i];
     if (!counts[i] || counts[i] > most)
-        return fail(hipFileInvalidValue, "the count must be from 1 to %zu, not %zu", most,
+        return fail(hipFileInvalidValue, "The count must be from 1 to %zu, not %zu", most,
                     counts[i]);
     return 0;
 }
@@ -91,11 +91,11 @@ static int choose_pools(const size_t *sizes_kib, const size_t *counts, int lengt
     for (int i = 0; i < length; i++) {
         const int status = check_pool(sizes_kib, counts, i);
         if (status)
-            return fail_within(status, "staging pool %d", i);
+            return fail_within(status, "Staging pool %d", i);
         total_kib += sizes_kib[i] * counts[i];
     }
     const int status = setting_check(SETTING_STAGING_KIB, total_kib, hipFileInvalidValue,
-                                     "the staging pools' total in KiB");
+                                     "The staging pools' total in KiB");
     if (status)
         return status;
 
@@ -110,13 +110,13 @@ static int choose_pools(const size_t *sizes_kib, const size_t *counts, int lengt
 int settings_set_pools(const size_t *sizes_kib, const size_t *counts, int length)
 {
     if (!sizes_kib || !counts)
-        return fail(hipFileInvalidValue, "the array of the pools' %s is NULL",
+        return fail(hipFileInvalidValue, "The array of the pools' %s is NULL",
                     sizes_kib ? "counts" : "sizes");
     if (length < 1 || length > POOLS_MAX)
-        return fail(hipFileInvalidValue, "there may be 1 to %d staging pools, not %d", POOLS_MAX,
+        return fail(hipFileInvalidValue, "There may be 1 to %d staging pools, not %d", POOLS_MAX,
                     length);
     settings_lock();
-    int status = settings_need_closed("the staging pools");
+    int status = settings_need_closed("The staging pools");
     if (!status)
         status = choose_pools(sizes_kib, counts, length);
     settings_unlock();

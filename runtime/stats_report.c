@@ -142,7 +142,7 @@ static int prepare(void *stats, size_t size, struct snapshot *snapshot)
 {
     stats_snapshot(snapshot);
     if (!stats)
-        return fail(hipFileInvalidValue, "the pointer for the statistics is NULL");
+        return fail(hipFileInvalidValue, "The pointer for the statistics is NULL");
     memset(stats, 0, size);
     return 0;
 }
