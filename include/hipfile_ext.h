@@ -15,7 +15,8 @@ extern "C" {
 HIPFILE_API hipFileError_t hipFileGetParameterMinMaxValue(hipFileSizeTConfigParameter_t param,
                                                           size_t *min_value, size_t *max_value);
 
-/* 0 collects nothing, 1 the counters, 2 adds size histograms, 3 adds figures per device. */
+/* 0 collects nothing, 1 the counters, 2 adds size histograms, 3 adds figures per device. These
+ * work whether the driver is open or closed. */
 HIPFILE_API hipFileError_t hipFileSetStatsLevel(int level);
 HIPFILE_API hipFileError_t hipFileGetStatsLevel(int *level);
 HIPFILE_API hipFileError_t hipFileStatsStart(void);
