@@ -1,0 +1,2 @@
+sluice_suite(batch SOURCES cancel.c requests.c VARIANTS threads direct-refusing LABELS io)
+sluice_suite(batch-calls SOURCES calls.c LABELS io)

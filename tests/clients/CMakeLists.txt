@@ -1,0 +1,1 @@
+sluice_suite(clients SOURCES clients.c VARIANTS threads direct LABELS io)

@@ -1,0 +1,7 @@
+sluice_suite(runtime SOURCES bad_input.c buffers.c driver.c files.c large.c LABELS io)
+sluice_suite(transfers SOURCES in_flight.c transfers.c userspace.c VARIANTS ALL LABELS io)
+
+if(SLUICE_HIP_RUNTIME STREQUAL cpu)
+    sluice_suite(devices SOURCES devices.c direct.c)
+    sluice_suite(allocation SOURCES allocation.c VARIANTS threads)
+endif()

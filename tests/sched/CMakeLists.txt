@@ -1,0 +1,1 @@
+sluice_suite(sched SOURCES engine.c fairness.c)

@@ -1,0 +1,10 @@
+sluice_suite(stream SOURCES arguments.c batches.c fixture.c graphs.c order.c read_ahead.c
+             KERNELS ${SLUICE_TEST_KERNELS} VARIANTS ALL LABELS io)
+sluice_suite(stream-calls SOURCES calls.c fixture.c LABELS io)
+sluice_suite(stream-crowds SOURCES crowds.c fixture.c KERNELS ${SLUICE_TEST_KERNELS}
+             ENVIRONMENT ${SLUICE_VARIANT_one-queue} VARIANTS callbacks LABELS io)
+
+if(SLUICE_HIP_RUNTIME STREQUAL cpu)
+    sluice_suite(stream-limits SOURCES fixture.c limits.c KERNELS ${SLUICE_TEST_KERNELS}
+                 ENVIRONMENT ${SLUICE_VARIANT_one-queue})
+endif()

@@ -1,0 +1,158 @@
+/* Registering streams, what the stream calls refuse, and the last Close. */
+
+#include "tests/stream/fixture.h"
+
+#include <pthread.h>
+
+Test(calls, a_stream_registers_once_at_a_time_and_the_null_stream_too)
+{
+    hipStream_t streams[] = {test_stream_create(), NULL, hipStreamPerThread};
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        note_case("stream %zu", i);
+        ASSERT_CODE(hipFileStreamDeregister(streams[i]), hipFileInvalidValue);
+        ASSERT_CODE(hipFileStreamRegister(streams[i], 16), hipFileInvalidValue);
+        ASSERT_CODE(hipFileExtStreamSetReadAhead(streams[i], true), hipFileInvalidValue);
+        ASSERT_OK(hipFileStreamRegister(streams[i], HIPFILE_STREAM_FLAGS_MASK));
+        ASSERT_CODE(hipFileStreamRegister(streams[i], 0), hipFileInvalidValue);
+    }
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        ASSERT_OK(hipFileStreamDeregister(streams[i]));
+        ASSERT_CODE(hipFileStreamDeregister(streams[i]), hipFileInvalidValue);
+    }
+    test_stream_destroy(streams[0]);
+}
+
+Test(calls, using_a_stream_does_not_register_it)
+{
+    set_up(IN_DEVICE);
+    struct stream_io io;
+    const hipFileIOParams_t request = expected_read(&file, &buffer, 100, 0, 0);
+    ASSERT_OK(enqueue_request(&request, &io, stream));
+    ASSERT_CODE(hipFileStreamDeregister(stream), hipFileInvalidValue);
+    ASSERT_OK(hipFileStreamRegister(stream, 0));
+    tear_down();
+}
+
+Test(calls, each_null_pointer_is_invalid)
+{
+    set_up(IN_DEVICE);
+    struct stream_io io = {.size = 100, .result = RESULT_UNSET};
+    for (int i = 0; i < 10; i++) {
+        const int null = i / 2;
+        note_case("pointer %d", null);
+        ASSERT_CODE((i % 2 ? hipFileWriteAsync : hipFileReadAsync)(
+                        file.handle, null == 0 ? NULL : buffer.base, null == 1 ? NULL : &io.size,
+                        null == 2 ? NULL : &io.file_offset, null == 3 ? NULL : &io.buffer_offset,
+                        null == 4 ? NULL : &io.result, stream),
+                    hipFileInvalidValue);
+    }
+    ASSERT_CODE(hipFileExtSyncAsync(file.handle, NULL, stream), hipFileInvalidValue);
+    ASSERT_CODE(hipFileExtSyncAsync(&file, &io.result, stream), hipFileHandleNotRegistered);
+    tear_down();
+    ASSERT_EQ(io.result, RESULT_UNSET);
+}
+
+Test(calls, bad_fixed_arguments_fail_the_call)
+{
+    set_up(IN_DEVICE);
+    ASSERT_OK(hipFileStreamRegister(stream, ALL_FIXED));
+    ASSERT_OK(hipFileBufRegister(buffer.base, SIZE, 0));
+    struct stream_io bad[] = {{.size = 1, .file_offset = -1},
+                              {.size = 1, .buffer_offset = -1},
+                              {.size = SIZE + 1},
+                              {.size = 2, .buffer_offset = SIZE - 1},
+                              {.size = SIZE_MAX},
+                              {.size = 2, .file_offset = INT64_MAX}};
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        note_case("case %zu", i);
+        ASSERT_CODE(enqueue_read(file.handle, buffer.base, &bad[i], stream), hipFileInvalidValue);
+        ASSERT_CODE(enqueue_write(file.handle, buffer.base, &bad[i], stream), hipFileInvalidValue);
+    }
+    tear_down();
+}
+
+Test(calls, a_stream_batch_refuses_null_arrays_unknown_flags_and_too_many_requests)
+{
+    set_up(IN_DEVICE);
+    const hipFileIOParams_t request = read_request(file.handle, buffer.base, 1, 0, 0);
+    hipFileIOEvents_t event;
+    ASSERT_CODE(hipFileExtBatchAsync(1, NULL, &event, 0, stream), hipFileInvalidValue);
+    ASSERT_CODE(hipFileExtBatchAsync(1, &request, NULL, 0, stream), hipFileInvalidValue);
+    ASSERT_CODE(hipFileExtBatchAsync(1, &request, &event, 2, stream), hipFileInvalidValue);
+    ASSERT_CODE(hipFileExtBatchAsync(65537, &request, &event, 0, stream), hipFileInvalidValue);
+    tear_down();
+}
+
+static void *release_later(void *argument)
+{
+    linger();
+    linger();
+    blocker_release(argument);
+    return NULL;
+}
+
+/* `wait` is called while a read and a write are still held up, and must outlast them. */
+static void assert_waits_for_io(enum test_memory kind, hipFileError_t (*wait)(void))
+{
+    use_small_chunks();
+    set_up(kind);
+    struct blocker blocker;
+    struct stream_io ios[2];
+    const hipFileIOParams_t write = expected_write(&file, &buffer, SIZE / 2, SIZE / 2, SIZE / 2);
+    const hipFileIOParams_t read = expected_read(&file, &buffer, SIZE / 2 - 1, 1, 0);
+    ASSERT_OK(hipFileStreamRegister(stream, 0));
+    block_stream(&blocker, stream);
+    ASSERT_OK(enqueue_request(&write, &ios[0], stream));
+    ASSERT_OK(enqueue_request(&read, &ios[1], stream));
+    pthread_t thread;
+    ASSERT_EQ(pthread_create(&thread, NULL, release_later, &blocker), 0);
+    ASSERT_OK(wait());
+    ASSERT_EQ(ios[0].result, SIZE / 2);
+    ASSERT_EQ(ios[1].result, SIZE / 2 - 1);
+    test_file_check(&file);
+    test_buffer_check(&buffer);
+    pthread_join(thread, NULL);
+    ASSERT_HIP(hipStreamSynchronize(stream));
+    blocker_destroy(&blocker);
+    tear_down();
+}
+
+static hipFileError_t deregister(void)
+{
+    return hipFileStreamDeregister(stream);
+}
+
+Test(calls, deregistering_waits_for_the_streams_io)
+{
+    assert_waits_for_io(IN_DEVICE, deregister);
+    assert_waits_for_io(IN_HOST, deregister);
+}
+
+Test(calls, the_last_close_lets_stream_io_finish)
+{
+    assert_waits_for_io(IN_DEVICE, hipFileDriverClose);
+    assert_waits_for_io(IN_HOST, hipFileDriverClose);
+}
+
+Test(calls, the_last_close_gives_up_on_a_stream_that_does_not_move)
+{
+    use_small_chunks();
+    set_up(IN_DEVICE);
+    struct blocker blocker;
+    struct stream_io ios[] = {{.size = SIZE}, {.size = SIZE}};
+    const hipFileIOParams_t request = read_request(file.handle, buffer.base, SIZE, 0, 0);
+    hipFileIOEvents_t event;
+    block_stream(&blocker, stream);
+    ASSERT_OK(enqueue_read(file.handle, buffer.base, &ios[0], stream));
+    ASSERT_OK(enqueue_write(file.handle, buffer.base, &ios[1], stream));
+    ASSERT_OK(hipFileExtBatchAsync(1, &request, &event, HIPFILE_EXT_READ_AHEAD, stream));
+    ASSERT_OK(hipFileDriverClose());
+    blocker_finish(&blocker, stream);
+    ASSERT_EQ(ios[0].result, -hipFileDriverClosing);
+    ASSERT_EQ(ios[1].result, -hipFileDriverClosing);
+    ASSERT_EQ(event.ret, -hipFileDriverClosing);
+    check_both();
+    ASSERT_OK(register_fd(&file.handle, file.fd));
+    read_and_check(VIA_STREAM, &file, &buffer, SIZE, 0, 0);
+    tear_down();
+}
