@@ -133,8 +133,9 @@ bool op_can_read_ahead(const struct op *op)
 {
     for (unsigned i = 0; i < op->count; i++) {
         const struct transfer *transfer = &op->items[i].transfer;
-        if (transfer->file && transfer->op == IO_READ &&
-            (transfer->must_go_direct || transfer->file->stream_writes))
+        /* Whatever is planned early is staged, a write too. */
+        if (transfer->file && (transfer->must_go_direct ||
+                               (transfer->op == IO_READ && transfer->file->stream_writes)))
             return false;
     }
     return !is_late(op);

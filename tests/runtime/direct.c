@@ -226,6 +226,24 @@ Test(direct, without_compat_mode_a_refused_chunk_fails_the_transfer)
     assert_device_transfers_fail_without_compat_mode("refuse");
 }
 
+Test(direct, without_compat_mode_read_ahead_stages_nothing)
+{
+    setenv("HIPFILE_ALLOW_COMPAT_MODE", "false", 1);
+    set_up("1", O_DIRECT);
+    for (int write = 0; write < 2; write++) {
+        const hipFileIOParams_t request = write ? expected_write(&file, &buffer, SIZE, 0, SIZE)
+                                                : expected_read(&file, &buffer, SIZE, 0, 0);
+        hipFileIOEvents_t event;
+        ASSERT_OK(hipFileExtBatchAsync(1, &request, &event, HIPFILE_EXT_READ_AHEAD, NULL));
+        ASSERT_HIP(hipStreamSynchronize(NULL));
+        assert_all_complete(&event, 1, SIZE);
+        ASSERT_EQ(direct_calls(), SIZE / CHUNK);
+    }
+    test_file_check(&file);
+    test_buffer_check(&buffer);
+    tear_down();
+}
+
 Test(direct, other_file_systems_qualify_only_when_told_to)
 {
     const int fd = memfd_create("test", MFD_CLOEXEC);
