@@ -10,15 +10,20 @@
 struct call call_begin(const char *name)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const int users_errno = errno;
+    struct call call = {.name = name, .users_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.users_cancel_state);
     pthread_once(&once, settings_start);
-    return (struct call){name, trace_begin(), users_errno};
+    call.start = trace_begin();
+    return call;
 }
 
 static void leave(const struct call *call, int64_t result)
 {
     if (call->start)
         trace_span(TRACE_THREAD, 0, call->name, call->start, result);
+    if (call->flushes_trace)
+        trace_flush();
+    pthread_setcancelstate(call->users_cancel_state, NULL);
     errno = call->users_errno;
 }
 

@@ -1,5 +1,6 @@
 /* What happens around every public call: the library is started, the call is traced, a failure is
- * translated, and the caller's errno is put back. */
+ * translated, and the caller's errno is put back. No call is a cancellation point, since a thread
+ * that ended inside one would leave locks held and I/O aimed at its stack. */
 
 #pragma once
 
@@ -9,6 +10,8 @@ struct call {
     const char *name;
     uint64_t start;
     int users_errno;
+    int users_cancel_state;
+    bool flushes_trace; /* As it ends. */
 };
 
 /* `name` is a literal, or __func__. */

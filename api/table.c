@@ -3,7 +3,6 @@
 #include "api/table.h"
 
 #include "api/call.h"
-#include "base/trace.h"
 #include "batch/batch.h"
 #include "runtime/calls.h"
 #include "runtime/error.h"
@@ -75,10 +74,9 @@ static ssize_t own_hipFileWrite(hipFileHandle_t fh, const void *base, size_t siz
 /* Forked workers often close and then leave through _exit, which flushes nothing. */
 static hipFileError_t own_hipFileDriverClose(void)
 {
-    const struct call call = call_begin("hipFileDriverClose");
-    const hipFileError_t error = call_end(&call, driver_close());
-    trace_flush();
-    return error;
+    struct call call = call_begin("hipFileDriverClose");
+    call.flushes_trace = true;
+    return call_end(&call, driver_close());
 }
 
 #define OWN_ENTRY(name, ...) .name = own_##name,

@@ -227,12 +227,10 @@ static void flush_now(bool exiting)
 {
     if (!atomic_load(&trace_enabled))
         return;
-    const int users_errno = errno;
     pthread_mutex_lock(&lock);
     trace.exiting |= exiting;
     flush();
     pthread_mutex_unlock(&lock);
-    errno = users_errno;
 }
 
 void trace_flush(void)

@@ -244,6 +244,7 @@ typedef enum hipFileStatus {
     hipFileFailed = 64
 } hipFileStatus_t;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the layout is given. */
 typedef struct hipFileIOParams {
     hipFileBatchMode_t mode;
     union {

@@ -178,11 +178,7 @@ ssize_t sync_transfer(bool write, hipFileHandle_t handle, void *base, size_t siz
     struct driver *driver = driver_enter();
     if (!driver)
         return transfer_refused(op, fail(EINVAL, "The driver is closed, so no file is registered"));
-    /* pread is a cancellation point, and a cancelled caller would leave chunks on a dead stack. */
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     const ssize_t result = open_and_run(driver, op, handle, base, size, file_offset, buffer_offset);
     driver_leave();
-    pthread_setcancelstate(cancel_state, NULL);
     return result;
 }

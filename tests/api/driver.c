@@ -1,5 +1,6 @@
 /* The use count, and what each call does while it is zero. */
 
+#include <pthread.h>
 #include <sys/wait.h>
 
 #include "tests/api/asserts.h"
@@ -114,4 +115,25 @@ Test(driver, a_forked_child_is_closed_with_zero_counters_and_the_parents_paramet
     ASSERT_EQ(waitpid(child, &status, 0), child);
     ASSERT_EQ(status, 0);
     ASSERT_EQ(all_stats().detailed.basic.buf_register_ops.ok, 1);
+}
+
+static bool call_while_cancelled(unsigned index, void *shared)
+{
+    (void)index;
+    const struct test_file *file = shared;
+    hipFileHandle_t handle = NULL;
+    pthread_cancel(pthread_self());
+    const bool worked = !register_fd(&handle, file->fd).err &&
+                        hipFileRead(handle, memory, 10, 0, 0) == 10 && !hipFileDriverClose().err;
+    int state = -1;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return worked && state == PTHREAD_CANCEL_ENABLE;
+}
+
+Test(driver, a_cancelled_thread_finishes_its_calls)
+{
+    struct test_file file = test_file_unregistered(10, O_RDONLY);
+    ASSERT_EQ(failures_on_threads(1, call_while_cancelled, &file), 0);
+    ASSERT_OK(hipFileDriverOpen());
+    test_file_destroy(&file);
 }
