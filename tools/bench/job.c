@@ -79,7 +79,7 @@ void job_close(struct job *job)
 static bool pick_offsets(struct job *job, unsigned seed)
 {
     const struct work *work = &job->work;
-    const size_t slots = job->span * work->files / job->stride;
+    const size_t slots = max_size(job->span * work->files / job->stride, 1);
     uint32_t *order = pages_map(slots * sizeof *order, &job->problem);
     if (!order)
         return false;
@@ -87,8 +87,7 @@ static bool pick_offsets(struct job *job, unsigned seed)
         order[i] = (uint32_t)i;
 
     unsigned short state[3] = {0x330e, (unsigned short)seed, 0x5107};
-    for (size_t i = 0; i < work->count; i++) {
-        const size_t turn = i % slots;
+    for (size_t i = 0, turn = 0; i < work->count; i++, turn = turn + 1 < slots ? turn + 1 : 0) {
         const size_t pick = turn + (work->random ? (size_t)nrand48(state) % (slots - turn) : 0);
         const uint32_t slot = order[pick];
         order[pick] = order[turn];

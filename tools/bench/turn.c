@@ -146,7 +146,7 @@ static bool arm(struct arena *arena, struct job *job, unsigned round)
 {
     if (job->work.write)
         arena->bench->scratch.pristine = false;
-    return !job->method || job_arm(job, round, ++arena->bench->edition);
+    return job_arm(job, round, ++arena->bench->edition);
 }
 
 bool entrant_turn(struct arena *arena, struct entrant *entrant, unsigned round,
@@ -156,7 +156,8 @@ bool entrant_turn(struct arena *arena, struct entrant *entrant, unsigned round,
         return true;
     child_progress();
     struct job *const jobs[] = {&entrant->job, &entrant->load};
-    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+    const size_t job_count = entrant->load.method ? 2 : 1;
+    for (size_t i = 0; i < job_count; i++) {
         if (!arm(arena, jobs[i], round))
             return FAIL(problem, "%s", jobs[i]->problem.text);
     }
@@ -168,8 +169,8 @@ bool entrant_turn(struct arena *arena, struct entrant *entrant, unsigned round,
         return entrant_failed(arena, entrant, failed, problem);
 
     child_progress();
-    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
-        if (!jobs[i]->method || job_verify(jobs[i]))
+    for (size_t i = 0; i < job_count; i++) {
+        if (job_verify(jobs[i]))
             continue;
         if (jobs[i]->library == &arena->peer.library)
             return withdraw(entrant, jobs[i]);

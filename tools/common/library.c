@@ -25,6 +25,12 @@ bool library_load(struct library *library, const char *path, const char *prefix,
     if (!symbols_bind(handle, prefix, symbols, COUNT_OF(symbols), library, problem))
         return FAIL(problem, "%s is not a %s library: %s", path, prefix, problem->text);
 
+    /* cufile.h gives this name to its callers' cuFileDriverClose. */
+    static const struct symbol newer = {"DriverClose_v2", offsetof(struct library, DriverClose),
+                                        true};
+    if (strcmp(prefix, "cuFile") == 0 && dlsym(handle, "cuFileDriverClose_v2"))
+        symbols_bind(handle, prefix, &newer, 1, library, problem);
+
     char landmark[32];
     symbols_origin(handle, TEXT_SET(landmark, "%sRead", prefix), library->path);
     library->prefix = prefix;

@@ -1,0 +1,95 @@
+/* The benchmark's arithmetic, on made-up samples, and the pattern that it checks bytes against. */
+
+#include <math.h>
+#include <string.h>
+
+#include <criterion/criterion.h>
+
+#include "tools/bench/measure.h"
+#include "tools/bench/methods.h"
+#include "tools/common/pattern.h"
+
+#define ROUNDS 3
+
+static struct bench bench = {.rounds = ROUNDS, .staging_budget = 100 * MIB};
+static struct row row;
+static struct row_result result = {.row = &row};
+static struct arena arena = {.bench = &bench, .result = &result};
+
+static struct entrant *enter(const char *name, size_t size, const double seconds[ROUNDS])
+{
+    struct entrant *entrant = &arena.entrants[arena.entrant_count];
+    entrant->score = &result.scores[arena.entrant_count++];
+    *entrant->score = (struct score){.name = name, .available = true};
+    entrant->job = (struct job){.method = &by_sync, .work = {.size = size, .count = 1}};
+    entrant->account = &arena.subject.account;
+    memcpy(entrant->samples[SAMPLE_SECONDS], seconds, ROUNDS * sizeof *seconds);
+    return entrant;
+}
+
+static void assert_figure(unsigned index, const char *name, double median, enum verdict verdict)
+{
+    const struct figure *figure = &result.figures[index];
+    cr_assert_str_eq(figure->name, name);
+    cr_assert_float_eq(figure->median, median, 1e-9, "%s is %g", name, figure->median);
+    cr_assert_eq(figure_verdict(figure, figure->goal), verdict, "%s", name);
+}
+
+Test(score, a_ratio_is_the_median_of_the_rounds_ratios_and_not_the_ratio_of_medians)
+{
+    enter("a", MIB, (double[]){1, 2, 8});
+    enter("b", MIB, (double[]){4, 1, 6});
+    row.targets[0] = (struct target){SPEED, "a", {"b"}, .goal = 0.8, .floor = 0.7};
+    score_row(&arena);
+    assert_figure(0, "a speed / b", 0.75, MISSED);
+    cr_assert_eq(figure_verdict(&result.figures[0], result.figures[0].floor), HELD);
+    cr_assert_float_eq(result.figures[0].lowest, 0.5, 1e-9);
+    cr_assert_float_eq(result.figures[0].highest, 4, 1e-9);
+}
+
+Test(score, speed_is_set_against_the_faster_rival_and_time_against_the_slower)
+{
+    enter("a", MIB, (double[]){2, 2, 2});
+    enter("slow", MIB, (double[]){4, 4, 4});
+    enter("fast", MIB, (double[]){1, 1, 1});
+    row.targets[0] = (struct target){SPEED, "a", {"slow", "fast"}, .goal = 0.95};
+    row.targets[1] = (struct target){TIME, "a", {"fast", "slow"}, .goal = 1.1};
+    score_row(&arena);
+    assert_figure(0, "a speed / fast", 0.5, MISSED);
+    assert_figure(1, "a time / slow", 0.5, HELD);
+}
+
+Test(score, time_is_per_byte)
+{
+    enter("tenfold", 10 * MIB, (double[]){13, 13, 13});
+    enter("base", MIB, (double[]){1, 1, 1});
+    row.targets[0] = (struct target){TIME, "tenfold", {"base"}, .goal = 1.2};
+    score_row(&arena);
+    assert_figure(0, "tenfold time / base", 1.3, MISSED);
+}
+
+Test(score, memory_past_the_budget_and_32_mib_is_a_miss)
+{
+    enter("a", MIB, (double[]){1, 1, 1});
+    arena.subject.account.peak = 132 * MIB + 1;
+    score_row(&arena);
+    assert_figure(0, "peak memory", 132 * MIB + 1, MISSED);
+}
+
+Test(pattern, one_wrong_byte_is_found_at_any_alignment)
+{
+    static char whole[20000];
+    pattern_fill(whole, sizeof whole, 0, 1);
+    for (size_t start = 0; start < 9; start++) {
+        const size_t size = sizeof whole - 2 * start;
+        cr_assert_eq(pattern_mismatch(whole + start, size, start, 1), size);
+        cr_assert_lt(pattern_mismatch(whole + start, size, start, 2), 8);
+        cr_assert_lt(pattern_mismatch(whole + start, size, start + 4096, 1), 8);
+        const size_t places[] = {0, 8192, size - 1};
+        for (size_t i = 0; i < COUNT_OF(places); i++) {
+            whole[start + places[i]] ^= 1;
+            cr_assert_eq(pattern_mismatch(whole + start, size, start, 1), places[i]);
+            whole[start + places[i]] ^= 1;
+        }
+    }
+}
