@@ -28,8 +28,8 @@ hipError_t hipcpuLaunch(void (*kernel)(const void *args), const void *args, size
 hipError_t hipcpuLaunchGrid(void (*kernel)(const void *args), const void *args, size_t size,
                             dim3 grid, dim3 block, hipStream_t stream);
 
-/* For a kernel that has read a device address from memory: a pointer to the same bytes that works
- * on every processor. NULL outside a kernel, and for memory that its device cannot reach. */
+/* For a kernel that has read a device address from memory: a pointer to those bytes. NULL outside
+ * a kernel, and for memory that its device cannot reach. */
 void *hipcpuResolve(uint64_t address);
 
 /* 0 if HIPCPU_DISABLE asks libraries to do without their own kernels. */

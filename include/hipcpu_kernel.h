@@ -2,7 +2,8 @@
  *
  * Kernels may use __global__, __device__, threadIdx, blockIdx, blockDim, gridDim and atomicAdd.
  * Launch them with hipLaunchKernelGGL, and check with hipGetLastError. On the CPU the threads of a
- * launch run one after another, so there is no __syncthreads and no shared memory. */
+ * launch run one after another, so there is no __syncthreads and no shared memory. A device
+ * pointer that a kernel reads from memory has to go through hipcpuPointer before it is used. */
 
 #ifndef HIPCPU_KERNEL_H
 #define HIPCPU_KERNEL_H
@@ -142,5 +143,14 @@ void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t /*share
 #define hipLaunchKernelGGL(...) ::hipcpu::launch(__VA_ARGS__)
 
 #endif
+
+template <typename T> __device__ T *hipcpuPointer(T *stored)
+{
+#if defined(__HIP__) || defined(__CUDACC__)
+    return stored;
+#else
+    return static_cast<T *>(hipcpuResolve(reinterpret_cast<uintptr_t>(stored)));
+#endif
+}
 
 #endif

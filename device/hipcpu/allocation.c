@@ -23,7 +23,6 @@ void allocations_start(void)
     process_clear(&table, sizeof table);
     process_init_lock(&table.lock);
     table.capacity = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    pages_start();
 }
 
 /* Ranges that overlap compare equal. */

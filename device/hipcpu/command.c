@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "pages.h"
 
 #define SLAB_COMMANDS 255
 
@@ -105,7 +104,7 @@ static void run_kernel(const struct command *command, int device)
     this_thread = before;
 }
 
-static void do_work(const struct command *command, int device)
+void command_run(const struct command *command, int device)
 {
     switch (command->kind) {
     case COMMAND_COPY:
@@ -120,21 +119,14 @@ static void do_work(const struct command *command, int device)
     case COMMAND_STORE:
         store(command);
         break;
-    default:
+    case COMMAND_KERNEL:
         run_kernel(command, device);
-    }
-}
-
-void command_run(const struct command *command, int device)
-{
-    if (command->kind != COMMAND_CALL) {
-        pages_allow_device(true);
-        do_work(command, device);
-        pages_allow_device(false);
-    } else if (command->call.function) {
-        command->call.function(command->call.data);
-    } else {
-        command->call.callback(command->call.stream, hipSuccess, command->call.data);
+        break;
+    default:
+        if (command->call.function)
+            command->call.function(command->call.data);
+        else
+            command->call.callback(command->call.stream, hipSuccess, command->call.data);
     }
 }
 

@@ -9,8 +9,8 @@
 
 struct config config;
 
-static const char *const feature_names[FEATURE_COUNT] = {
-    "wait-values", "kernels", "graphs", "stream-ids", "host-func", "protection-keys"};
+static const char *const feature_names[FEATURE_COUNT] = {"wait-values", "kernels", "graphs",
+                                                         "stream-ids", "host-func"};
 static const char *const direct_names[DIRECT_MODE_COUNT] = {"0", "1", "refuse", "alternate"};
 
 static int read_number(const char *name, int fallback, int least, int most)

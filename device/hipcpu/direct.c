@@ -73,14 +73,11 @@ static int64_t move(const struct request *request)
 
     char *bytes = allocation_bytes(&allocation, request->memory);
     ssize_t moved;
-    pages_allow_device(true);
     do
         moved = request->write ? pwrite(request->fd, bytes, request->size, request->offset)
                                : pread(request->fd, bytes, request->size, request->offset);
     while (moved < 0 && errno == EINTR);
-    const int64_t result = moved < 0 ? -errno : moved;
-    pages_allow_device(false);
-    return result;
+    return moved < 0 ? -errno : moved;
 }
 
 static hipError_t transfer(struct request request, uint64_t *done, int32_t *status)

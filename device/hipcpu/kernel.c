@@ -20,8 +20,6 @@ static bool find_device_memory(uintptr_t address, struct allocation *allocation)
 /* Arguments have no types, so any aligned word that names device memory is taken for a pointer. */
 static hipError_t bind_pointers(unsigned char *arguments, size_t size, int device)
 {
-    if (!pages_are_shadowed() && config.devices == 1)
-        return hipSuccess;
     for (size_t at = 0; at + sizeof(uintptr_t) <= size; at += sizeof(uintptr_t)) {
         uintptr_t word;
         memcpy(&word, arguments + at, sizeof word);

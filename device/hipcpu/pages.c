@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "config.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -15,29 +14,16 @@
 #endif
 
 #define HUGE_PAGE (2 * MIB)
-#define READ_WRITE (PROT_READ | PROT_WRITE)
 
-static size_t page_size;
-static int key = -1;
-
-void pages_start(void)
+static size_t page_size(void)
 {
-    page_size = (size_t)sysconf(_SC_PAGESIZE);
-    if (config.disabled[FEATURE_PROTECTION_KEYS])
-        key = -1;
-    else if (key < 0)
-        key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
-}
-
-bool pages_are_shadowed(void)
-{
-    return key < 0;
+    return (size_t)sysconf(_SC_PAGESIZE);
 }
 
 static char *map_aligned(size_t length, int protection)
 {
-    const size_t alignment = length >= HUGE_PAGE ? HUGE_PAGE : page_size;
-    const size_t slack = alignment - page_size;
+    const size_t alignment = length >= HUGE_PAGE ? HUGE_PAGE : page_size();
+    const size_t slack = alignment - page_size();
     char *wide = mmap(NULL, length + slack, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (wide == MAP_FAILED)
         return NULL;
@@ -56,21 +42,19 @@ static char *hide_from_host(char *bytes, size_t length)
 {
     /* A child has no use for it, and sharing it would cost the parent a fault on every page. */
     madvise(bytes, length, MADV_DONTFORK);
-    if (pages_are_shadowed())
-        return map_aligned(length, PROT_NONE);
-    return pkey_mprotect(bytes, length, READ_WRITE, key) ? NULL : bytes;
+    return map_aligned(length, PROT_NONE);
 }
 
 /* At least one spare byte, so that a pointer past one allocation never points into the next. */
 static size_t length_for(size_t size)
 {
-    return round_up(size + 1, page_size);
+    return round_up(size + 1, page_size());
 }
 
 bool pages_map(struct pages *pages, size_t size, bool device_only)
 {
     const size_t length = length_for(size);
-    pages->bytes = map_aligned(length, READ_WRITE);
+    pages->bytes = map_aligned(length, PROT_READ | PROT_WRITE);
     if (!pages->bytes)
         return false;
     pages->address = device_only ? hide_from_host(pages->bytes, length) : pages->bytes;
@@ -93,13 +77,7 @@ void pages_unmap(const struct pages *pages, size_t size)
 
 bool pages_exist(const void *address, size_t size)
 {
-    const uintptr_t first = round_down((uintptr_t)address, page_size);
+    const uintptr_t first = round_down((uintptr_t)address, page_size());
     return size <= UINTPTR_MAX - (uintptr_t)address &&
            !msync((void *)first, (uintptr_t)address + size - first, MS_ASYNC);
-}
-
-void pages_allow_device(bool allow)
-{
-    if (key >= 0)
-        pkey_set(key, allow ? 0 : PKEY_DISABLE_ACCESS);
 }

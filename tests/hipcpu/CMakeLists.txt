@@ -15,10 +15,9 @@ if(NOT SLUICE_HIP_RUNTIME STREQUAL cpu)
     return()
 endif()
 
-set(SLUICE_VARIANT_shadowed HIPCPU_DISABLE=protection-keys)
 sluice_suite(hipcpu SOURCES capture.c controls.c devices.c direct.c events.c fixtures.c graphs.c
                             kernels.c memory.c process.c streams.c transfers.c
-             KERNELS launchers.hip LIBRARIES PkgConfig::URING VARIANTS shadowed)
+             KERNELS launchers.hip LIBRARIES PkgConfig::URING)
 
 # A sanitizer's runtime insists on being loaded first, which a preloaded library would prevent.
 find_library(SLUICE_AMDHIP64 amdhip64 HINTS $ENV{ROCM_PATH}/lib /opt/rocm/lib)

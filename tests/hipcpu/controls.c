@@ -35,7 +35,7 @@ Test(controls, the_last_error_stays_until_it_is_taken)
 
 Test(controls, features_can_be_switched_off)
 {
-    disable_feature("wait-values,kernels,graphs,stream-ids,host-func");
+    set_control("HIPCPU_DISABLE", "wait-values,kernels,graphs,stream-ids,host-func");
     int supported;
     unsigned long long id;
     ASSERT_HIP(hipDeviceGetAttribute(&supported, hipDeviceAttributeCanUseStreamWaitValue, 0));
@@ -68,6 +68,6 @@ Test(controls, a_bad_number_stops_the_runtime_and_is_named)
 
 Test(controls, an_unknown_feature_stops_the_runtime_and_is_named)
 {
-    disable_feature("graph");
+    set_control("HIPCPU_DISABLE", "graph");
     cr_assert(strstr(hipGetErrorString(hipInit(0)), "HIPCPU_DISABLE takes only wait-values, "));
 }

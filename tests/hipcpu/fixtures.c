@@ -1,20 +1,11 @@
 #include "fixtures.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <unistd.h>
 
 void set_control(const char *name, const char *value)
 {
     ASSERT_EQ(setenv(name, value, 1), 0);
-}
-
-void disable_feature(const char *feature)
-{
-    const char *already = getenv("HIPCPU_DISABLE");
-    char list[128];
-    snprintf(list, sizeof list, "%s,%s", already ? already : "", feature);
-    set_control("HIPCPU_DISABLE", list);
 }
 
 void *new_device_memory(size_t size)

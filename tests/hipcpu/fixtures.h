@@ -12,9 +12,8 @@
 #include "tests/support/process.h"
 #include "tests/support/streams.h"
 
-/* Call these before the first HIP call. */
+/* Call it before the first HIP call. */
 void set_control(const char *name, const char *value);
-void disable_feature(const char *feature);
 
 void *new_device_memory(size_t size);
 void *new_pinned_memory(size_t size);

@@ -33,6 +33,19 @@ Test(kernels, pointers_work_inside_a_struct_and_one_past_the_end)
     ASSERT_EQ(*count, 4);
 }
 
+Test(kernels, a_table_of_device_pointers_can_be_followed)
+{
+    int *cell = new_device_memory(sizeof *cell);
+    int *const pointers[] = {cell, cell, cell};
+    int **table = new_device_memory(sizeof pointers);
+    ASSERT_HIP(hipMemsetD32(cell, 0, 1));
+    ASSERT_HIP(hipMemcpy(table, pointers, sizeof pointers, hipMemcpyHostToDevice));
+    ASSERT_HIP(launch_scatter(table, COUNT_OF(pointers), NULL));
+    int total;
+    ASSERT_HIP(hipMemcpyDtoH(&total, cell, sizeof total));
+    ASSERT_EQ(total, 3);
+}
+
 struct probe {
     uint64_t device, pageable;
     bool reached_pageable;

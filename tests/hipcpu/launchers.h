@@ -15,6 +15,9 @@ hipError_t launch_census(unsigned *cells, unsigned width, hipStream_t stream);
 hipError_t launch_sum(const int *begin, const int *end, float scale, float *total,
                       unsigned long long *count, hipStream_t stream);
 
+/* Adds one to what each of the `count` pointers of `table` points to. */
+hipError_t launch_scatter(int *const *table, unsigned count, hipStream_t stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -35,3 +35,14 @@ hipError_t launch_sum(const int *begin, const int *end, float scale, float *tota
     hipLaunchKernelGGL(HIP_KERNEL_NAME(sum<int>), 1, 3, 0, stream, range, scale, total, count);
     return hipGetLastError();
 }
+
+static __global__ void scatter(int *const *table)
+{
+    atomicAdd(hipcpuPointer(table[threadIdx.x]), 1);
+}
+
+hipError_t launch_scatter(int *const *table, unsigned count, hipStream_t stream)
+{
+    hipLaunchKernelGGL(scatter, 1, count, 0, stream, table);
+    return hipGetLastError();
+}
