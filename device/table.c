@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/log.h"
 #include "base/util.h"
 
@@ -121,12 +120,10 @@ static bool load_installed(struct library *library)
 
 static hipError_t bind_with(bool (*find)(struct library *))
 {
-    struct hip_table *table = mem_alloc(sizeof *table);
-    if (!table)
-        return hipErrorOutOfMemory;
-    const hipError_t error = find(&table->library) ? publish(table) : NONE_FOUND;
-    mem_free(table);
-    return error;
+    /* On the stack: a failure here would pass for "no runtime", and device memory for the host's.
+     */
+    struct hip_table table = {0};
+    return find(&table.library) ? publish(&table) : NONE_FOUND;
 }
 
 static hipError_t bind_loaded(void)
