@@ -173,14 +173,25 @@ static void *retire(void *argument)
     return NULL;
 }
 
+/* With no thread to be had. A hold outlasts its last event by a moment, or by a stalled read. */
+static void retire_here(struct driver *driver, bool soon)
+{
+    const uint64_t deadline = now_ns() + DRIVER_GRACE_NS;
+    while (soon && driver->holds && now_ns() < deadline)
+        (void)usleep(100);
+    if (soon && !driver->holds)
+        retire(driver);
+    else
+        log_write(LOG_WARN, "No thread can wait for the busy device or file, so staging is kept");
+}
+
 /* Freeing pinned memory waits for the whole device, which the user may have parked. So a thread
  * does it, and Close waits for that thread only so long. */
 static void retire_aside(struct driver *driver, bool soon)
 {
     pthread_t thread;
     if (thread_start(&thread, "sluice-close", retire, driver)) {
-        if (soon && !driver->holds)
-            retire(driver);
+        retire_here(driver, soon);
         return;
     }
     struct timespec deadline;
