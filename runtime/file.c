@@ -12,6 +12,7 @@
 #include "runtime/handles.h"
 #include "runtime/settings.h"
 #include "runtime/stats.h"
+#include "sched/kept.h"
 
 static struct handle_table table = {.tag = 0x5f, .lock = PTHREAD_MUTEX_INITIALIZER};
 static struct shared_map by_descriptor;
@@ -209,7 +210,7 @@ static bool drop_all(struct driver *driver)
     (void)driver;
     handle_revoke_all(&table, drop);
     shared_map_clear(&by_descriptor, NULL);
-    io_file_close_kept();
+    kept_close_unlocked();
     return true;
 }
 

@@ -6,6 +6,7 @@
 
 #define BOUNCE_SIZE (256 * KIB)
 #define BOUNCES_CACHED 32
+#define FUSE_MAGIC 0x65735546
 
 /* What is left of a request. */
 struct rest {
@@ -164,6 +165,10 @@ static ssize_t step(struct freelist *bounces, struct io_request *request)
 
 static void transfer(struct freelist *bounces, struct io_request *request)
 {
+    /* FUSE answers a ring's short write with EIO. Elsewhere a second try could hide a real one. */
+    if (request->error && !io_file_is_on(request->file, FUSE_MAGIC))
+        return;
+    request->error = 0;
     while (request->moved < request->enough) {
         const ssize_t count = step(bounces, request);
         if (count > 0) {

@@ -14,18 +14,12 @@
 
 #include "base/descriptor.h"
 #include "base/util.h"
+#include "sched/kept.h"
 
 /* Headers older than Linux 6.1 lack these, but the running kernel may have them. */
 #define STATX_DIRECT_ALIGNMENT 0x2000U
 #define STATX_MEMORY_ALIGNMENT_AT 0x98
 #define STATX_OFFSET_ALIGNMENT_AT 0x9c
-
-#define KEPT_MAX 64
-
-/* Closing any descriptor of a file drops the process's fcntl locks on it, so ours wait here. */
-static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
-static int kept[KEPT_MAX];
-static atomic_uint kept_count;
 
 static pthread_mutex_t toggle_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -69,8 +63,9 @@ static int reopen(const struct io_file *file, int direct)
 {
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file->fd);
-    const int flags = file->open_flags & (O_ACCMODE | O_SYNC | O_DSYNC | O_NOATIME);
-    return descriptor_adopt(open(path, flags | direct | O_CLOEXEC));
+    const int flags = (file->open_flags & REOPEN_FLAGS & ~O_DIRECT) | direct;
+    const int fd = kept_take_reopened(file->fd, flags);
+    return fd >= 0 ? fd : descriptor_adopt(open(path, flags | O_CLOEXEC));
 }
 
 int io_file_open(struct io_file *file, int fd, bool force_direct)
@@ -87,8 +82,9 @@ int io_file_open(struct io_file *file, int fd, bool force_direct)
     if (flags & O_APPEND)
         return -ENOTSUP;
 
-    /* Above the standard streams, where a stray printf cannot reach it. */
-    file->fd = descriptor_adopt(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    file->fd = kept_take_duplicate(fd);
+    if (file->fd < 0) /* Above the standard streams, where a stray printf cannot reach it. */
+        file->fd = descriptor_adopt(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     if (file->fd < 0)
         return -EMFILE;
     file->open_flags = flags;
@@ -108,45 +104,20 @@ int io_file_open(struct io_file *file, int fd, bool force_direct)
     return 0;
 }
 
-/* The kernel names only the first lock in the way, so any process's lock counts. */
-static bool is_locked(int fd)
-{
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid > 0;
-}
-
-static void close_or_keep(int fd)
-{
-    if (fd >= 0 && is_locked(fd)) {
-        pthread_mutex_lock(&kept_lock);
-        if (kept_count < KEPT_MAX) {
-            kept[kept_count++] = fd;
-            fd = -1;
-        }
-        pthread_mutex_unlock(&kept_lock);
-    }
-    descriptor_close(fd);
-}
-
-void io_file_close_kept(void)
-{
-    if (!kept_count)
-        return;
-    pthread_mutex_lock(&kept_lock);
-    for (unsigned i = kept_count; i-- > 0;) {
-        if (!is_locked(kept[i])) {
-            descriptor_close(kept[i]);
-            kept[i] = kept[--kept_count];
-        }
-    }
-    pthread_mutex_unlock(&kept_lock);
-}
-
 void io_file_close(struct io_file *file)
 {
-    io_file_close_kept();
-    close_or_keep(file->fd);
-    close_or_keep(file->cached_fd);
+    const bool forced = file->direct && !(file->open_flags & O_DIRECT);
+    kept_close_unlocked();
+    kept_close_or_keep(file->fd, forced ? KEPT_REOPENED : KEPT_DUPLICATE);
+    kept_close_or_keep(file->cached_fd, forced ? KEPT_DUPLICATE : KEPT_REOPENED);
+}
+
+bool io_file_is_on(struct io_file *file, long file_system)
+{
+    struct statfs system;
+    if (!file->file_system && fstatfs(file->fd, &system) == 0)
+        file->file_system = system.f_type;
+    return file->file_system == file_system;
 }
 
 uint64_t io_file_size(const struct io_file *file)
@@ -166,15 +137,14 @@ static int cached_descriptor(struct io_file *file)
     const int opened = reopen(file, 0);
     if (opened < 0 || atomic_compare_exchange_strong(&file->cached_fd, &fd, opened))
         return opened;
-    close_or_keep(opened);
+    kept_close_or_keep(opened, KEPT_REOPENED);
     return fd;
 }
 
-static int write_back(int fd, off_t offset, off_t size)
+static int write_back(struct io_file *file, int fd, off_t offset, off_t size)
 {
     /* An overlay's own mapping is empty, so sync_file_range would find nothing to write. */
-    struct statfs system;
-    const bool overlay = fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+    const bool overlay = io_file_is_on(file, OVERLAYFS_SUPER_MAGIC);
     const unsigned how =
         SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
     if (!overlay && sync_file_range(fd, offset, size, how) == 0)
@@ -218,15 +188,14 @@ ssize_t io_file_cached(struct io_file *file, bool write, void *buffer, size_t si
     if (count <= 0 || !write || !file->direct)
         return count;
     /* While the flag was off, other writes went to the page cache too. */
-    const int error = fd >= 0 ? write_back(fd, offset, count) : write_back(file->fd, 0, 0);
+    const int error =
+        fd >= 0 ? write_back(file, fd, offset, count) : write_back(file, file->fd, 0, 0);
     return error ? error : count;
 }
 
 static void reset_in_child(void)
 {
-    pthread_mutex_init(&kept_lock, NULL);
     pthread_mutex_init(&toggle_lock, NULL);
-    kept_count = 0;
 }
 
 __attribute__((constructor)) static void watch_forks(void)

@@ -26,6 +26,7 @@ struct io_file {
 
     /* Any thread. The same file without O_DIRECT, opened at first need, or -1. */
     atomic_int cached_fd;
+    atomic_long file_system; /* 0 until io_file_is_on has asked. */
 
     /* Under the blocking pool's lock. */
     unsigned pool_threads;
@@ -39,9 +40,9 @@ void io_file_init(struct io_file *file);
  * another negative errno. */
 int io_file_open(struct io_file *file, int fd, bool force_direct);
 void io_file_close(struct io_file *file);
-/* Closes descriptors that io_file_close kept for the sake of the user's locks, if those are gone.
- */
-void io_file_close_kept(void);
+
+/* Takes a magic number of statfs. The first call may ask a server, so not on a ring worker. */
+bool io_file_is_on(struct io_file *file, long file_system);
 
 /* The size as far as the kernel knows it, without asking a server. 0 if it will not say. */
 uint64_t io_file_size(const struct io_file *file);

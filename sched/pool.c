@@ -55,7 +55,7 @@ static void run(struct pool *pool, struct io_request *request)
     pthread_mutex_unlock(&pool->lock);
 
     io_trace(request, "queued");
-    if (io_is_cancelled(request) && !request->moved)
+    if (io_is_cancelled(request) && !request->moved && !request->error)
         request->error = -ECANCELED;
     else
         blocking_run(pool->bounces, request);

@@ -84,7 +84,8 @@ static inline void io_trace_transfer(struct io_request *request)
 static inline void io_cancel_all(struct io_list *list)
 {
     for (struct io_request *request; (request = io_list_pop(list));) {
-        request->error = -ECANCELED;
+        if (!request->error)
+            request->error = -ECANCELED;
         request->done(request);
     }
 }

@@ -150,6 +150,9 @@ static void complete(void *context, void *data, int result)
         flows_push(&worker->flows, request);
     } else if (is_short || blocking_may_succeed(result) || (!result && request->op == IO_WRITE)) {
         STAILQ_INSERT_TAIL(&worker->for_pool, request, link);
+    } else if (result == -EIO && request->op == IO_WRITE) {
+        request->error = result; /* The pool knows whether to believe it. */
+        STAILQ_INSERT_TAIL(&worker->for_pool, request, link);
     } else {
         request->error = result < 0 ? result : 0;
         request->done(request);
