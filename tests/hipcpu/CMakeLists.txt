@@ -22,10 +22,10 @@ sluice_suite(hipcpu SOURCES capture.c controls.c devices.c direct.c events.c fix
 # A sanitizer's runtime insists on being loaded first, which a preloaded library would prevent.
 find_library(SLUICE_AMDHIP64 amdhip64 HINTS $ENV{ROCM_PATH}/lib /opt/rocm/lib)
 if(SLUICE_AMDHIP64 AND NOT SLUICE_SANITIZE)
-    add_executable(hipcpu-preloaded preloaded.c)
-    target_link_libraries(hipcpu-preloaded PRIVATE sluice_hip_headers ${SLUICE_AMDHIP64})
-    add_dependencies(hipcpu-preloaded hipcpu)
-    add_test(NAME hipcpu-preloaded COMMAND hipcpu-preloaded)
+    add_executable(test-hipcpu-preloaded preloaded.c)
+    target_link_libraries(test-hipcpu-preloaded PRIVATE sluice_hip_headers ${SLUICE_AMDHIP64})
+    add_dependencies(test-hipcpu-preloaded hipcpu)
+    add_test(NAME hipcpu-preloaded COMMAND test-hipcpu-preloaded)
     set_tests_properties(hipcpu-preloaded PROPERTIES
                          ENVIRONMENT LD_PRELOAD=$<TARGET_FILE:hipcpu> TIMEOUT 60)
 endif()
