@@ -23,3 +23,11 @@ add_dependencies(test-hipcuda mock_driver)
 add_test(NAME hipcuda-covers-every-program COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/covers.sh
          $<TARGET_FILE:hipcuda> ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 set_tests_properties(hipcuda-covers-every-program PROPERTIES LABELS toolchain TIMEOUT 60)
+
+# The whole library on libhipcuda. The suite's own kernels still go straight to libhipcpu, whose
+# streams the mock hands out. A sanitizer's library would have to be preloaded first.
+if(SLUICE_HIP_RUNTIME STREQUAL cpu AND NOT SLUICE_SANITIZE)
+    add_test(NAME stream.mock-cuda COMMAND test-stream)
+    set_tests_properties(stream.mock-cuda PROPERTIES TIMEOUT 600 ENVIRONMENT
+        "LD_PRELOAD=$<TARGET_FILE:hipcuda>;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:mock_driver>")
+endif()
