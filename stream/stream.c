@@ -68,15 +68,16 @@ static int bind_arguments(struct call *call, const size_t *size, const hoff_t *f
 {
     struct op *op = call->op;
     const unsigned flags = call->promises.flags;
-    op->size = *size;
+    /* Earlier work on the stream may be storing these now, and either value will do. */
+    op->size = __atomic_load_n(size, __ATOMIC_RELAXED);
     if (!(flags & HIPFILE_STREAM_FIXED_FILE_SIZE))
         op->late_size = size;
     if (flags & HIPFILE_STREAM_FIXED_FILE_OFFSET)
-        op->file_offset = *file_offset;
+        op->file_offset = __atomic_load_n(file_offset, __ATOMIC_RELAXED);
     else
         op->late_file_offset = file_offset;
     if (flags & HIPFILE_STREAM_FIXED_BUF_OFFSET)
-        op->buffer_offset = *buffer_offset;
+        op->buffer_offset = __atomic_load_n(buffer_offset, __ATOMIC_RELAXED);
     else
         op->late_buffer_offset = buffer_offset;
     return check_fixed(op, flags);
