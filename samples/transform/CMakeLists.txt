@@ -1,0 +1,1 @@
+sluice_program(transform SOURCES main.cpp KERNELS rot13.hip)

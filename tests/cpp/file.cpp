@@ -1,0 +1,87 @@
+#include "fixtures.hpp"
+
+template <class... T>
+constexpr bool move_only = (... &&
+                            (!std::is_copy_constructible_v<T> && !std::is_copy_assignable_v<T> &&
+                             std::is_nothrow_move_constructible_v<T> &&
+                             std::is_nothrow_move_assignable_v<T>));
+static_assert(move_only<File, Buffer, Batch, Stream, hipfile::Future<void>>);
+static_assert(!std::is_convertible_v<hipfile::ConstSpan, hipfile::Span>);
+
+Test(file, a_slice_of_every_kind_of_buffer_is_read_and_written_exactly)
+{
+    const std::string bytes = pattern(9000);
+    const Scratch source(bytes);
+    for (const auto allocate : {Buffer::device, Buffer::managed, Buffer::pinned, Buffer::host}) {
+        const Scratch copy;
+        const Buffer buffer = allocate(bytes.size(), {});
+        ASSERT_EQ(source.open().read(buffer), bytes.size());
+        ASSERT_EQ(source.open().read(buffer.slice(1, 8000).slice(2, 4097), 511), 4097);
+        const File output = File::create(copy.path);
+        ASSERT_EQ(output.write(buffer.slice(1, 8999)), 8999);
+        output.flush();
+        ASSERT_EQ(output.size(), 8999);
+        cr_assert(copy.bytes() ==
+                  bytes.substr(1, 2) + bytes.substr(511, 4097) + bytes.substr(4100));
+    }
+}
+
+Test(file, reads_are_short_at_the_end_and_empty_memory_moves_nothing)
+{
+    const Scratch scratch("0123456789");
+    const File file = File::borrow(scratch.fd);
+    std::string text = "....";
+    ASSERT_EQ(file.read({text.data(), text.size()}, 8), 2);
+    cr_assert(text == "89..");
+    ASSERT_EQ(file.read(Buffer::device(0)), 0);
+    ASSERT_EQ(file.write({nullptr, 0}), 0);
+}
+
+Test(file, a_file_closes_its_own_descriptor_and_not_a_borrowed_one)
+{
+    const Scratch scratch;
+    const int own = scratch.open().fd();
+    ASSERT_EQ(fcntl(own, F_GETFD), -1);
+    File::borrow(scratch.fd).flush();
+    ASSERT_EQ(File::borrow(scratch.fd).fd(), scratch.fd);
+    cr_assert(fcntl(scratch.fd, F_GETFD) >= 0);
+}
+
+Test(file, exceptions_carry_the_code_and_name_the_cause)
+{
+    const Scratch scratch("data");
+    const Buffer buffer = Buffer::host(4);
+    ASSERT_THROWS(File("/no/such"), std::errc::no_such_file_or_directory, "cannot open /no/such");
+    ASSERT_THROWS(File(scratch.path + '\0'), std::errc::invalid_argument, "NUL");
+    ASSERT_THROWS(scratch.open(O_WRONLY | O_APPEND), hipFileInvalidFileOpenFlag, "O_APPEND");
+    ASSERT_THROWS(scratch.open(O_RDONLY).write(buffer), std::errc::bad_file_descriptor, "-cpp-");
+    ASSERT_THROWS(scratch.open().read(buffer, -1), std::errc::invalid_argument, "-1");
+    ASSERT_THROWS(File().read(buffer), hipFileHandleNotRegistered, "not open");
+    ASSERT_THROWS(File().size(), std::errc::bad_file_descriptor, "not open");
+    ASSERT_THROWS(buffer.slice(2, SIZE_MAX), hipFileInvalidValue, "does not fit in 4");
+    ASSERT_THROWS(Buffer::device(SIZE_MAX / 2), std::errc::not_enough_memory, "device memory");
+    ASSERT_THROWS(hipfile::check(hipSetDevice(999)),
+                  std::error_code(hipErrorInvalidDevice, hipfile::hip_category()), "InvalidDevice");
+    cr_assert(scratch.bytes() == "data");
+}
+
+Test(file, an_error_code_takes_the_place_of_the_exception_and_success_clears_it)
+{
+    const Scratch scratch("data");
+    const Buffer buffer = Buffer::host(4);
+    std::error_code error;
+    cr_assert(!File(test_directory(), O_RDONLY, error));
+    cr_assert(error == hipFileInvalidFileType && error.category() == hipfile::category());
+    cr_assert(error.message() == hipFileGetOpErrorString(hipFileInvalidFileType));
+    ASSERT_EQ(scratch.open().read(buffer, 0, error), 4);
+    cr_assert(!error);
+    ASSERT_EQ(scratch.open().read(buffer.slice(5, 0, error), 0, error), 0);
+    cr_assert(error == hipFileInvalidValue);
+}
+
+Test(file, a_fifo_is_refused_without_waiting_for_a_writer)
+{
+    const Scratch scratch;
+    cr_assert(unlink(scratch.path.c_str()) == 0 && mkfifo(scratch.path.c_str(), 0600) == 0);
+    ASSERT_THROWS(File(scratch.path), hipFileInvalidFileType, "-cpp-");
+}
