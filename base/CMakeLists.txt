@@ -1,2 +1,2 @@
 sluice_layer(base)
-target_include_directories(sluice_base SYSTEM PRIVATE ${JEMALLOC_INCLUDE_DIRS})
+target_include_directories(sluice_base SYSTEM PRIVATE ${SLUICE_JEMALLOC_INCLUDE_DIRS})

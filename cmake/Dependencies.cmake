@@ -2,9 +2,19 @@
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(URING REQUIRED IMPORTED_TARGET liburing)
-pkg_check_modules(CK REQUIRED IMPORTED_TARGET ck)
-pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
+
+# Gives PkgConfig::NAME. The findings go to the cache, which a parent project shares, so they are
+# kept under SLUICE_NAME.
+function(sluice_require name module)
+    pkg_check_modules(SLUICE_${name} REQUIRED IMPORTED_TARGET ${module})
+    if(NOT TARGET PkgConfig::${name})
+        add_library(PkgConfig::${name} ALIAS PkgConfig::SLUICE_${name})
+    endif()
+endfunction()
+
+sluice_require(URING liburing)
+sluice_require(CK ck)
+sluice_require(JEMALLOC jemalloc)
 
 find_path(SLUICE_HIP_INCLUDE_DIR hip/hip_runtime_api.h
           HINTS $ENV{ROCM_PATH}/include /opt/rocm/include REQUIRED)

@@ -6,10 +6,13 @@ foreach(runtime hipcpu hipcuda)
     if(TARGET ${runtime})
         list(APPEND libraries ${runtime})
         target_link_libraries(${runtime} INTERFACE $<BUILD_INTERFACE:sluice_hip_headers>)
+        if(NOT PROJECT_IS_TOP_LEVEL AND NOT SLUICE_INSTALL)
+            set_target_properties(${runtime} PROPERTIES EXCLUDE_FROM_ALL ON)
+        endif()
         # libhipfile uses the runtime that is loaded, so the linker must keep one that the program
         # never calls itself.
         target_link_options(${runtime} INTERFACE
-            "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:${runtime}>,--pop-state")
+            "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:hip::${runtime}>,--pop-state")
     endif()
 endforeach()
 foreach(library ${libraries})
