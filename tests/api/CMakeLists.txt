@@ -1,8 +1,8 @@
-sluice_suite(api SOURCES constants.c driver.c errors.c layout.c parameters.c)
+sluice_suite(api SOURCES constants.c driver.c layout.c parameters.c)
 
-# These count HIP calls, and ask for devices and a direct path that only libhipcpu can be told to have.
+# These use libhipcpu's controls.
 if(SLUICE_HIP_RUNTIME STREQUAL cpu)
-    sluice_suite(api-settings SOURCES effects.c polling.c stats.c)
+    sluice_suite(api-behaviour SOURCES effects.c errors.c polling.c stats.c)
 endif()
 
 # In a directory of its own, so that no other program finds it.
@@ -20,7 +20,8 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 sluice_program(api-workload SOURCES workload.c)
 add_test(NAME api-observing
          COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/observing.py
-                 $<TARGET_FILE:api-workload> $<$<TARGET_EXISTS:hipfile-trace>:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/hipfile-trace>
+                 $<TARGET_FILE:api-workload>
+                 $<$<TARGET_EXISTS:hipfile-trace>:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/hipfile-trace>
          COMMAND_EXPAND_LISTS)
 set_tests_properties(api-observing PROPERTIES TIMEOUT 600)
 

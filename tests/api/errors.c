@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include <hipcpu.h>
+
 #include "tests/api/asserts.h"
 
 static char memory[4096];
@@ -95,4 +97,14 @@ Test(errors, a_failed_transfer_gives_its_cause_whichever_thread_met_it)
         ASSERT_MESSAGE(strerror(EIO));
     }
     fake_file_destroy(file);
+}
+
+Test(errors, a_hip_failure_carries_hips_own_error)
+{
+    hipcpuFailCall("hipPointerGetAttributes", 1, hipErrorLaunchFailure);
+    const hipFileError_t error = hipFileBufRegister(memory, sizeof memory, 0);
+    cr_assert(IS_HIP_DRV_ERR(error));
+    ASSERT_EQ(HIP_DRV_ERR(error), hipErrorLaunchFailure);
+    ASSERT_MESSAGE(hipGetErrorName(hipErrorLaunchFailure));
+    ASSERT_EQ(hipFileSetStatsLevel(77).hip_drv_err, hipSuccess);
 }
