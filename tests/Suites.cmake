@@ -55,5 +55,10 @@ function(sluice_suite name)
     endforeach()
 endfunction()
 
+# ctest hides the output of a suite that passes, so it lists the skipped tests at the end.
+file(WRITE ${PROJECT_BINARY_DIR}/list-skips.sh
+     "cat Testing/Temporary/LastTest.log.tmp* | grep -a '^\\[SKIP\\]' | sort -u\n")
+file(WRITE ${PROJECT_BINARY_DIR}/CTestCustom.cmake "set(CTEST_CUSTOM_POST_TEST \"sh list-skips.sh\")\n")
+
 # Pass this as KERNELS to use support/kernels.h.
 set(SLUICE_TEST_KERNELS ${CMAKE_CURRENT_LIST_DIR}/support/kernels.hip)

@@ -2,10 +2,12 @@
  * sanitizer complains about. */
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <criterion/criterion.h>
+#include <criterion/hooks.h>
 #include <criterion/internal/ordered-set.h>
 #include <criterion/options.h>
 
@@ -41,6 +43,15 @@ int rand_r(unsigned *seed)
     if (dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "libcriterion"))
         return (int)(0x351000U + (*seed >> 20));
     return (int)(*seed >> 1);
+}
+
+/* Criterion names skipped tests only when it is verbose. */
+ReportHook(POST_TEST)(struct criterion_test_stats *stats)
+{
+    if (stats->test_status == CR_STATUS_SKIPPED &&
+        criterion_options.logging_threshold > CRITERION_INFO)
+        fprintf(stderr, "[SKIP] %s::%s: %s\n", stats->test->category, stats->test->name,
+                stats->message ? stats->message : "no reason given");
 }
 
 /* The --timeout option only shortens timeouts that exist. */
