@@ -75,6 +75,19 @@ Test(calls, one_bad_request_refuses_the_whole_submission)
     collect_events(batch, ROOM, events);
 }
 
+Test(calls, a_refused_submission_keeps_no_hold_on_its_files)
+{
+    struct test_file real = test_file_unregistered(EACH, O_RDONLY);
+    const unsigned descriptors = count_descriptors();
+    ASSERT_OK(register_fd(&real.handle, real.fd));
+    requests[0].fh = real.handle;
+    requests[1].fh = NULL;
+    ASSERT_CODE(hipFileBatchIOSubmit(batch, 2, requests, 0), hipFileInvalidValue);
+    hipFileHandleDeregister(real.handle);
+    ASSERT_EQ(count_descriptors(), descriptors);
+    test_file_destroy(&real);
+}
+
 Test(calls, room_comes_back_when_events_are_collected_and_not_before)
 {
     ASSERT_CODE(hipFileBatchIOSubmit(batch, ROOM + 1, requests, 0), hipFileBatchFull);

@@ -123,6 +123,26 @@ Test(cancel, writes_that_have_begun_give_their_real_result_and_cancelled_ones_wr
     tear_down();
 }
 
+Test(cancel, reads_that_wait_for_their_copy_are_dropped_or_delivered_as_reported)
+{
+    /* With one queue for each priority, the blocker holds up the library's copies. */
+    setenv("HIPCPU_QUEUES", "1", 1);
+    submit_stalled(IN_DEVICE, hipFileBatchRead);
+    hipStream_t urgent = test_stream_create_urgent();
+    struct blocker blocker;
+    block_stream(&blocker, urgent);
+    fake_file_allow(file, 1);
+    linger();
+    fake_file_resume(file);
+    fake_file_await_moved(file, 16 * EACH);
+    ASSERT_OK(hipFileBatchIOCancel(batch));
+    blocker_finish(&blocker, urgent);
+    collect_events(batch, COUNT, events);
+    expect_completed_reads(fake_file_bytes(file));
+    test_stream_destroy(urgent);
+    tear_down();
+}
+
 Test(cancel, racing_with_completion_gives_one_true_event_each)
 {
     struct test_file real = test_file_create(COUNT * EACH, O_RDONLY | O_DIRECT);
@@ -142,11 +162,11 @@ Test(cancel, racing_with_completion_gives_one_true_event_each)
     test_file_destroy(&real);
 }
 
-Test(cancel, a_large_read_stops_short_of_its_end)
+static void cancel_a_large_read(enum test_memory kind)
 {
     use_small_chunks();
     file = fake_file_create(COUNT * EACH);
-    buffer = test_buffer_create(IN_DEVICE, COUNT * EACH);
+    buffer = test_buffer_create(kind, COUNT * EACH);
     batch = test_batch_create(1);
     hipFileIOParams_t request =
         read_request(fake_file_handle(file), buffer.base, COUNT * EACH, 0, 0);
@@ -156,13 +176,25 @@ Test(cancel, a_large_read_stops_short_of_its_end)
     while (fake_file_calls(file).reads <= 5)
         linger();
     ASSERT_OK(hipFileBatchIOCancel(batch));
+    if (kind == IN_HOST) {
+        /* A stalled call still has the user's memory. */
+        linger();
+        ASSERT_EQ(poll_events(batch, 1, events), 0);
+        fake_file_resume(file);
+    }
     collect_events(batch, 1, events);
     ASSERT_EQ(events[0].status, hipFileCanceled);
-    test_buffer_accept(&buffer, 0, COUNT * EACH);
+    test_buffer_refill(&buffer);
     fake_file_resume(file);
     linger();
     cr_assert_lt(fake_file_calls(file).bytes, COUNT * EACH);
     tear_down();
+}
+
+Test(cancel, a_large_read_stops_short_and_is_reported_once_its_buffer_is_safe)
+{
+    cancel_a_large_read(IN_DEVICE);
+    cancel_a_large_read(IN_HOST);
 }
 
 Test(cancel, destroy_does_not_wait_for_stalled_reads_into_staging)

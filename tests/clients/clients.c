@@ -182,6 +182,10 @@ static unsigned failures_in_processes(struct job *job)
 
 static void run_jobs(size_t block, bool forked)
 {
+#ifdef __SANITIZE_THREAD__
+    if (forked)
+        cr_skip_test("ThreadSanitizer cannot follow threads that start after a fork");
+#endif
     const size_t size = (size_t)RANKS * BLOCKS * block;
     struct test_file file = test_file_unregistered(size, O_RDWR | O_DIRECT);
     ASSERT_EQ(ftruncate(file.plain_fd, 0), 0);

@@ -3,9 +3,10 @@
 #include "tests/support/support.h"
 
 #include <hipcpu.h>
+#include <linux/magic.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #define CHUNK (16 * KIB)
 #define SIZE (8 * CHUNK)
@@ -120,12 +121,15 @@ Test(direct, what_it_cannot_serve_is_never_offered_to_it)
     set_up("1", O_DIRECT);
     struct test_file buffered = test_file_create(SIZE, O_RDWR);
     struct test_buffer pinned = test_buffer_create(IN_PINNED, SIZE);
+    struct test_buffer managed = test_buffer_create(IN_MANAGED, SIZE);
     for (enum test_path path = 0; path < PATH_COUNT; path++) {
         write_and_read(path, SIZE, 0, 1);
         read_and_check(path, &buffered, &buffer, SIZE, 0, 0);
         read_and_check(path, &file, &pinned, SIZE, 0, 0);
+        read_and_check(path, &file, &managed, SIZE, 0, 0);
         ASSERT_EQ(direct_calls(), 0);
     }
+    test_buffer_destroy(&managed);
     test_buffer_destroy(&pinned);
     test_file_destroy(&buffered);
     tear_down();
@@ -246,17 +250,18 @@ Test(direct, without_compat_mode_read_ahead_stages_nothing)
 
 Test(direct, other_file_systems_qualify_only_when_told_to)
 {
-    const int fd = memfd_create("test", MFD_CLOEXEC);
-    if (fcntl(fd, F_SETFL, O_DIRECT) != 0)
-        cr_skip_test("tmpfs refuses O_DIRECT before Linux 6.6");
+    struct statfs system;
+    if (statfs("/dev/shm", &system) != 0 || system.f_type != TMPFS_MAGIC)
+        cr_skip_test("/dev/shm is no tmpfs");
+    setenv("SLUICE_TEST_DIR", "/dev/shm", 1);
     setenv("HIPCPU_DIRECT_IO", "1", 1);
     for (int told = 0; told < 2; told++) {
         setenv("HIPFILE_UNSUPPORTED_FILE_SYSTEMS", told ? "true" : "false", 1);
-        hipFileHandle_t handle = NULL;
-        hipFileExtFileInfo_t info;
-        ASSERT_OK(register_fd(&handle, fd));
-        ASSERT_OK(hipFileExtGetFileInfo(handle, &info, sizeof info));
-        ASSERT_EQ(info.direct_path, told);
+        file = test_file_create(SIZE, O_RDWR | O_DIRECT);
+        buffer = test_buffer_create(IN_DEVICE, SIZE);
+        write_and_read(VIA_SYNC, SIZE, 0, 0);
+        ASSERT_EQ(direct_calls() > 0, told);
+        tear_down();
         ASSERT_OK(hipFileDriverClose());
     }
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 Test(files, the_same_descriptor_registers_once_at_a_time)
 {
@@ -215,6 +216,19 @@ Test(files, the_users_record_locks_survive_deregistering_and_closing)
     test_file_destroy(&file);
 }
 
+/* Clean pages do not show that the drive was flushed, but the flags of our descriptors do. */
+static void assert_every_descriptor_has(const struct test_file *file, int flags)
+{
+    struct stat wanted;
+    ASSERT_EQ(fstat(file->fd, &wanted), 0);
+    for (int fd = 0; fd < 1024; fd++) {
+        struct stat found;
+        if (fd != file->plain_fd && fstat(fd, &found) == 0 && found.st_dev == wanted.st_dev &&
+            found.st_ino == wanted.st_ino)
+            ASSERT_EQ(fcntl(fd, F_GETFL) & flags, flags);
+    }
+}
+
 static void assert_writes_leave_nothing_dirty(int flags)
 {
     struct test_file file = test_file_create(20000, O_RDWR | flags);
@@ -225,6 +239,7 @@ static void assert_writes_leave_nothing_dirty(int flags)
         write_and_check(path, &file, &buffer, 13001, 1001 + 5000 * path, 3);
         ASSERT_EQ(unwritten_pages(&file), 0);
     }
+    assert_every_descriptor_has(&file, flags & O_SYNC);
     test_buffer_destroy(&buffer);
     test_file_destroy(&file);
 }
@@ -237,6 +252,7 @@ Test(files, unaligned_writes_to_a_direct_descriptor_leave_no_dirty_page)
 Test(files, o_sync_holds)
 {
     assert_writes_leave_nothing_dirty(O_SYNC);
+    assert_writes_leave_nothing_dirty(O_SYNC | O_DIRECT);
 }
 
 Test(files, o_dsync_holds_when_direct_io_is_forced)

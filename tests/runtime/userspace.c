@@ -77,6 +77,9 @@ static ssize_t read_with_gap(void *handle, char *to, size_t size, hoff_t offset,
 {
     (void)handle;
     (void)rdma;
+    /* So that later chunks are in before the end is found. */
+    if (offset == 20000)
+        linger();
     if (offset < 32768)
         size = offset < 20000 ? min_size(size, (size_t)(20000 - offset)) : 0;
     memset(to, 1, size);
@@ -94,13 +97,21 @@ static hipFileHandle_t register_userspace(int fd, const hipFileFSOps_t *operatio
 Test(userspace, a_count_covers_an_unbroken_prefix_only)
 {
     use_small_chunks();
+    setenv("HIPFILE_STAGING_KB", "4096", 1);
+    setenv("HIPFILE_PIECE_KB", "16", 1);
     struct test_file file = test_file_unregistered(0, O_RDWR);
     file.handle = register_userspace(file.fd, &(hipFileFSOps_t){.read = read_with_gap});
-    for (enum test_memory kind = 0; kind < MEMORY_KINDS; kind++) {
+    for (enum test_memory kind = IN_DEVICE; kind < MEMORY_KINDS; kind += IN_HOST) {
         struct test_buffer buffer = test_buffer_create(kind, SIZE);
         for (enum test_path path = 0; path < PATH_COUNT; path++) {
             note_case("%s, %s memory", path_names[path], memory_names[kind]);
+            test_buffer_refill(&buffer);
             ASSERT_EQ(transfer(path, read_request(file.handle, buffer.base, SIZE, 0, 0)), 20000);
+            /* A stream copies in file order, so it also leaves the later bytes alone. */
+            if (kind == IN_HOST || path < VIA_STREAM)
+                test_buffer_accept(&buffer, 20000, SIZE - 20000);
+            memset(buffer.expected, 1, 20000);
+            test_buffer_check(&buffer);
         }
         test_buffer_destroy(&buffer);
     }

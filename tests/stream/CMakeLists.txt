@@ -1,6 +1,6 @@
 sluice_suite(stream SOURCES arguments.c batches.c fixture.c graphs.c order.c read_ahead.c
              KERNELS ${SLUICE_TEST_KERNELS} VARIANTS ALL LABELS io)
-sluice_suite(stream-calls SOURCES calls.c fixture.c LABELS io)
+sluice_suite(stream-calls SOURCES calls.c fixture.c KERNELS ${SLUICE_TEST_KERNELS} LABELS io)
 sluice_suite(stream-crowds SOURCES crowds.c fixture.c KERNELS ${SLUICE_TEST_KERNELS}
              ENVIRONMENT ${SLUICE_VARIANT_one-queue} VARIANTS callbacks LABELS io)
 

@@ -45,14 +45,14 @@ static void assert_moves(struct stream_io early, struct stream_io late, struct s
 Test(arguments, an_earlier_callback_may_set_them)
 {
     use_small_chunks();
-    const struct stream_io late[] = {{.size = 100000, .file_offset = 4097, .buffer_offset = 511},
+    const struct stream_io late[] = {{.size = 96 * KIB, .file_offset = 4097, .buffer_offset = 511},
                                      {.size = 32 * KIB, .file_offset = 8192, .buffer_offset = 4096},
                                      {.size = 1, .file_offset = 1, .buffer_offset = SIZE - 1},
                                      {.size = 0}};
     for (enum test_memory kind = IN_DEVICE; kind < MEMORY_KINDS; kind += IN_HOST) {
         set_up(kind);
         for (size_t i = 0; i < COUNT_OF(late); i++)
-            assert_moves((struct stream_io){.size = 100000}, late[i], late[i]);
+            assert_moves((struct stream_io){.size = 96 * KIB}, late[i], late[i]);
         tear_down();
     }
 }

@@ -3,6 +3,8 @@
 
 #include "tests/stream/fixture.h"
 
+#include <sched.h>
+
 #define STREAMS 64
 #define THREADS 4
 #define SHARE (SIZE / THREADS)
@@ -16,7 +18,6 @@ static void run_linked_streams(unsigned flags)
     struct stream_io ios[STREAMS][2];
     struct blocker blocker;
     set_up(IN_DEVICE);
-    launch_add(buffer.base, buffer.base, 1, 0, stream);
     for (size_t i = 0; i < STREAMS; i++) {
         streams[i] = test_stream_create();
         ASSERT_HIP(hipEventCreateWithFlags(&done[i], hipEventDisableTiming));
@@ -87,6 +88,34 @@ Test(crowds, streams_that_read_ahead_cannot_starve_the_one_they_wait_for)
         ASSERT_EQ(ios[i].result, each);
     }
     ASSERT_HIP(hipEventDestroy(start));
+    tear_down();
+}
+
+/* It peeks ahead of the stream, which a real program must not do. */
+__attribute__((no_sanitize("thread"))) static void await_result(const volatile ssize_t *result)
+{
+    while (*result == RESULT_UNSET)
+        sched_yield();
+}
+
+Test(crowds, staging_is_not_taken_from_a_stream_whose_last_copy_has_yet_to_run)
+{
+    use_small_chunks();
+    set_up(IN_DEVICE);
+    struct fake_file *slow = fake_file_create(4096);
+    for (size_t round = 1; round <= 8; round++) {
+        /* A stream that has waited for long is slow to see its gate open. */
+        struct stream_io io = {.size = 4096, .buffer_offset = (hoff_t)(round * 4096)};
+        fake_file_stall(slow);
+        ASSERT_OK(enqueue_read(fake_file_handle(slow), buffer.base, &io, stream));
+        linger();
+        fake_file_resume(slow);
+        await_result(&io.result);
+        ASSERT_EQ(transfer(VIA_SYNC, expected_read(&file, &buffer, SHARE, round, SHARE)), SHARE);
+        memcpy(buffer.expected + round * 4096, fake_file_bytes(slow), 4096);
+        check_both();
+    }
+    fake_file_destroy(slow);
     tear_down();
 }
 

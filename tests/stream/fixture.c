@@ -11,6 +11,8 @@ void set_up(enum test_memory kind)
     buffer = test_buffer_create(kind, SIZE);
     stream = test_stream_create();
     (void)library_info();
+    launch_add(buffer.base, buffer.base, 0, 0, stream);
+    ASSERT_HIP(hipStreamSynchronize(stream));
 }
 
 void check_both(void)

@@ -14,7 +14,7 @@ extern struct test_file file;
 extern struct test_buffer buffer;
 extern hipStream_t stream;
 
-/* It also has the library load its copy kernel, which may wait for the device. */
+/* It also loads the library's kernel and the tests', which may wait for the device. */
 void set_up(enum test_memory kind);
 /* Waits for the stream, and compares the file and the buffer with their models. */
 void check_both(void);

@@ -129,6 +129,33 @@ Test(graphs, a_failed_launch_does_not_spoil_the_next)
     tear_down();
 }
 
+Test(graphs, two_instances_that_overlap_finish_or_report_busy_and_later_launches_work)
+{
+    use_small_chunks();
+    require_graphs();
+    set_up(IN_DEVICE);
+    struct stream_io io = {.size = MOST};
+    ASSERT_HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    ASSERT_OK(enqueue_read(file.handle, buffer.base, &io, stream));
+    const struct captured captured = end_capture();
+    hipGraphExec_t twin;
+    hipStream_t other = test_stream_create();
+    ASSERT_HIP(hipGraphInstantiate(&twin, captured.graph, NULL, NULL, 0));
+    for (int round = 0; round < 5; round++) {
+        ASSERT_HIP(hipGraphLaunch(twin, other));
+        launch_and_wait(&captured, stream);
+        ASSERT_HIP(hipStreamSynchronize(other));
+        cr_assert(io.result == MOST || io.result == -EBUSY, "the result is %zd", io.result);
+    }
+    test_buffer_refill(&buffer);
+    launch_and_wait(&captured, stream);
+    ASSERT_EQ(io.result, test_buffer_expect_read(&buffer, 0, &file, 0, MOST));
+    ASSERT_HIP(hipGraphExecDestroy(twin));
+    test_stream_destroy(other);
+    captured_destroy(&captured);
+    tear_down();
+}
+
 Test(graphs, a_launch_after_the_last_close_reports_it_and_changes_nothing)
 {
     require_graphs();

@@ -52,6 +52,33 @@ Test(limits, a_reused_handle_is_safe_without_stream_ids)
     assert_reused_handle_is_safe(false);
 }
 
+static bool read_on_own_stream(unsigned index, void *shared)
+{
+    (void)index;
+    /* The other thread's registration is not this one's. */
+    return !hipFileStreamRegister(hipStreamPerThread, 0).err &&
+           !enqueue_read(file.handle, buffer.base, shared, hipStreamPerThread).err &&
+           !hipFileStreamDeregister(hipStreamPerThread).err;
+}
+
+Test(limits, one_threads_blocked_stream_does_not_hold_up_anothers_without_stream_ids)
+{
+    setenv("HIPCPU_DISABLE", "stream-ids", 1);
+    setenv("HIPCPU_QUEUES", "16", 1);
+    set_up(IN_DEVICE);
+    struct blocker blocker;
+    struct stream_io ios[] = {{.size = HALF}, {.size = HALF, .buffer_offset = HALF}};
+    ASSERT_OK(hipFileStreamRegister(hipStreamPerThread, 0));
+    block_stream(&blocker, hipStreamPerThread);
+    ASSERT_OK(enqueue_read(file.handle, buffer.base, &ios[0], hipStreamPerThread));
+    ASSERT_EQ(failures_on_threads(1, read_on_own_stream, &ios[1]), 0);
+    ASSERT_EQ(ios[1].result, test_buffer_expect_read(&buffer, HALF, &file, 0, HALF));
+    test_buffer_check(&buffer);
+    blocker_finish(&blocker, hipStreamPerThread);
+    ASSERT_EQ(ios[0].result, test_buffer_expect_read(&buffer, 0, &file, 0, HALF));
+    tear_down();
+}
+
 Test(limits, a_hundred_thousand_operations_wait_behind_a_blocked_callback, .timeout = 500)
 {
     enum {
@@ -145,22 +172,22 @@ Test(limits, capture_without_the_copy_kernel_is_refused_and_stays_valid)
     assert_capture_is_refused_and_stays_valid("kernels");
 }
 
-struct late_size {
+struct late_offset {
     struct host_step step;
     struct stream_io io;
 };
 
-static void shrink_slowly(void *argument)
+static void set_offset_slowly(void *argument)
 {
     linger();
-    ((struct late_size *)argument)->io.size = 5000;
+    ((struct late_offset *)argument)->io.file_offset = 1;
 }
 
 Test(limits, without_the_copy_kernel_io_still_follows_earlier_work)
 {
     setenv("HIPCPU_DISABLE", "kernels", 1);
     set_up(IN_DEVICE);
-    struct late_size late = {{shrink_slowly, &late}, {.size = SIZE, .file_offset = 1}};
+    struct late_offset late = {{set_offset_slowly, &late}, {.size = 5000}};
     enqueue_host_step(stream, &late.step);
     launch_add(buffer.base, buffer.base, SIZE, 1, stream);
     ASSERT_OK(enqueue_write(file.handle, buffer.base, &late.io, stream));

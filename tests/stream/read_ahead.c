@@ -18,7 +18,6 @@ static void set_up_blocked(enum test_memory kind)
     for (size_t i = 0; i < COUNT; i++)
         requests[i] = read_request(fake_file_handle(source), buffer.base, EACH, (hoff_t)(i * EACH),
                                    (hoff_t)(i * EACH));
-    launch_add(buffer.base, buffer.base, 1, 0, stream);
     block_stream(&blocker, stream);
     launch_add(buffer.base, buffer.base, COUNT * EACH, 1, stream);
 }
@@ -119,6 +118,20 @@ Test(read_ahead, late_arguments_pinned_memory_and_turning_it_off_each_prevent_it
         ASSERT_EQ(fake_file_calls(source).reads, 0);
         finish_singles();
     }
+}
+
+Test(read_ahead, a_read_that_suits_the_direct_path_does_not_land_early)
+{
+    set_up(IN_DEVICE);
+    read_ahead_with(ALL_FIXED);
+    block_stream(&blocker, stream);
+    ios[0] = (struct stream_io){.size = SIZE};
+    ASSERT_OK(enqueue_read(file.handle, buffer.base, &ios[0], stream));
+    linger();
+    test_buffer_check(&buffer);
+    blocker_finish(&blocker, stream);
+    ASSERT_EQ(ios[0].result, test_buffer_expect_read(&buffer, 0, &file, 0, SIZE));
+    tear_down();
 }
 
 Test(read_ahead, a_read_still_sees_a_write_that_is_queued_before_it)
