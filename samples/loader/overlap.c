@@ -8,6 +8,8 @@
 #define ENOUGH_BYTES (256 * MIB)
 #define MOST_ROUNDS 5
 #define ENOUGH_SECONDS 3
+/* Both halves together cannot really be faster than one alone. */
+#define NOISE_FLOOR 0.9
 
 static double lesser(double a, double b)
 {
@@ -40,4 +42,6 @@ void overlap_report(FILE *out, struct pipeline *pipeline, struct sample **sample
         out,
         "\n             %zu files: I/O alone %.1f ms, compute alone %.1f ms, together %.1f ms\n",
         files, 1e3 * load, 1e3 * compute, 1e3 * both);
+    if (both < NOISE_FLOOR * load || both < NOISE_FLOOR * compute)
+        fputs("             (unreliable: the timings vary too much on this machine)\n", out);
 }
