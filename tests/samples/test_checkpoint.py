@@ -69,7 +69,8 @@ class Checkpoint(SampleTest):
             "OMPI_MCA_ess_singleton_isolated": "1",
             "OMPI_MCA_btl_vader_backing_directory": str(self.root),
             "OMPI_MCA_orte_tmpdir_base": str(self.root),
-            "HWLOC_COMPONENTS": "-gl,-opencl",
+            # hwloc's plugins probe displays and name PCI devices, which takes seconds under a sanitizer.
+            "HWLOC_PLUGINS_PATH": str(self.root / "none"),
             # Open MPI leaks from modules that it has unloaded, which no suppression can name.
             "ASAN_OPTIONS": "detect_leaks=0",
         }
