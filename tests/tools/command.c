@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,7 +86,9 @@ pid_t start_sluice(const char *const *arguments)
 
     dup2(outputs[0], STDOUT_FILENO);
     dup2(outputs[1], STDERR_FILENO);
-    /* A shell ignores it for what it runs in the background. */
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    /* Whatever runs the tests may have ignored these. */
+    signal(SIGXFSZ, SIG_DFL);
     signal(SIGINT, SIG_DFL);
     if (!change_world())
         _exit(NOT_ALLOWED);
