@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -43,11 +44,7 @@ void enter_directory(void)
 void leave_directory(void)
 {
     forget_run();
-    /* Criterion takes no notice of an assertion here, but it does of a crash. */
-    if (rmdir(directory) != 0) {
-        fprintf(stderr, "files were left in %s\n", directory);
-        abort();
-    }
+    rmdir(directory);
 }
 
 void refuse_io_uring(void)
@@ -124,6 +121,9 @@ const struct run *finish_sluice(void)
     if (last.status == NOT_ALLOWED)
         cr_skip_test("mounts or seccomp filters are not allowed here");
     cr_assert_null(strstr(last.err, "Sanitizer"), "%.3000s", last.err);
+    glob_t left;
+    cr_assert_eq(glob("*sluice-*", GLOB_PERIOD, NULL, &left), GLOB_NOMATCH, "it left %s behind",
+                 left.gl_pathv[0]);
     return &last;
 }
 

@@ -13,11 +13,11 @@ struct run {
     json_t *json; /* The output, if it is JSON. */
 };
 
-/* The suite's fixtures. Leaving checks that the command left nothing behind. */
+/* The suite's fixtures. */
 void enter_directory(void);
 void leave_directory(void);
 
-/* The result lasts until the next run. */
+/* The result lasts until the next run. A run that leaves a file of its own behind fails. */
 #define SLUICE(...) (start_sluice((const char *[]){"sluice", __VA_ARGS__, NULL}), finish_sluice())
 pid_t start_sluice(const char *const *arguments);
 const struct run *finish_sluice(void);
