@@ -131,6 +131,9 @@ Test(graphs, a_failed_launch_does_not_spoil_the_next)
 
 Test(graphs, two_instances_that_overlap_finish_or_report_busy_and_later_launches_work)
 {
+#ifdef __SANITIZE_THREAD__
+    cr_skip_test("the two instances race on one buffer and one copy list by design");
+#endif
     use_small_chunks();
     require_graphs();
     set_up(IN_DEVICE);
