@@ -12,6 +12,9 @@
 
 #include "device/library.h"
 
+/* From ROCm 6 the headers rename it to the newer symbol, and the table has both. */
+#undef hipGetDeviceProperties
+
 #define HIP_RELEASE(major, minor) ((major)*10000000 + (minor)*100000)
 
 /* hipPointerAttribute_t, whose first field changed its name and values in ROCm 6. */
