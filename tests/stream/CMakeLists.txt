@@ -7,4 +7,6 @@ sluice_suite(stream-crowds SOURCES crowds.c fixture.c KERNELS ${SLUICE_TEST_KERN
 if(SLUICE_HIP_RUNTIME STREQUAL cpu)
     sluice_suite(stream-limits SOURCES fixture.c limits.c KERNELS ${SLUICE_TEST_KERNELS}
                  ENVIRONMENT ${SLUICE_VARIANT_one-queue})
+    sluice_suite(stream-hazards SOURCES fixture.c hazards.c KERNELS ${SLUICE_TEST_KERNELS}
+                 LIBRARIES ${CMAKE_DL_LIBS})
 endif()

@@ -1,0 +1,28 @@
+/* What one part of the library leaves behind for another: a lane, a lock, a first look-up. */
+
+#include "tests/stream/fixture.h"
+
+#include <dlfcn.h>
+#include <hipcpu.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+Test(hazards, a_graph_first_launched_after_close_does_not_repeat_an_earlier_copy)
+{
+    set_up(IN_DEVICE);
+    struct stream_io io;
+    const hipFileIOParams_t request = expected_read(&file, &buffer, 8 * KIB, 0, 0);
+    ASSERT_OK(enqueue_request(&request, &io, stream));
+    check_both();
+    ASSERT_EQ(library_info().staging_in_use, 0); /* The lane is now free for the graph. */
+    test_buffer_refill(&buffer);
+
+    ASSERT_HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    ASSERT_OK(enqueue_request(&request, &io, stream));
+    const struct captured captured = end_capture();
+    ASSERT_OK(hipFileDriverClose());
+    launch_and_wait(&captured, stream);
+    ASSERT_EQ(io.result, -hipFileDriverClosing);
+    captured_destroy(&captured);
+    tear_down();
+}
