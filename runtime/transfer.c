@@ -37,6 +37,14 @@ static int find_memory(struct transfer *transfer, void *base, const struct trans
     return 0;
 }
 
+/* Late-bound arguments are aimed in a HIP callback, which can ask neither HIP nor a file server. */
+static void learn_paths(struct transfer *transfer)
+{
+    transfer->direct_offered = transfer_is_on_device(transfer) && device_has_direct_path();
+    if (transfer->direct_offered)
+        (void)file_suits_direct_path(transfer->file);
+}
+
 int transfer_open(struct transfer *transfer, enum io_op op, hipFileHandle_t handle, void *base,
                   const struct transfer *like)
 {
@@ -45,6 +53,8 @@ int transfer_open(struct transfer *transfer, enum io_op op, hipFileHandle_t hand
         status = find_memory(transfer, base, like);
     if (status)
         transfer_close(transfer);
+    else
+        learn_paths(transfer);
     return status;
 }
 
@@ -106,7 +116,7 @@ static const char *direct_path_obstacle(const struct transfer *transfer)
     const struct io_file *io = &transfer->file->io;
     if (setting(SETTING_FORCE_COMPAT))
         return "HIPFILE_FORCE_COMPAT_MODE is on";
-    if (!device_has_direct_path())
+    if (!transfer->direct_offered)
         return "the HIP runtime has no direct path";
     if (transfer->managed)
         return "the memory is managed";

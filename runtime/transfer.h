@@ -20,6 +20,7 @@ struct transfer {
     int8_t device;
     bool managed;
     bool in_batch;
+    bool direct_offered; /* The runtime has a direct path. */
 
     /* Set by transfer_aim. */
     char *memory;

@@ -26,3 +26,16 @@ Test(hazards, a_graph_first_launched_after_close_does_not_repeat_an_earlier_copy
     captured_destroy(&captured);
     tear_down();
 }
+
+Test(hazards, the_first_transfer_of_a_process_finds_the_direct_path_with_late_arguments)
+{
+    setenv("HIPCPU_DIRECT_IO", "1", 1);
+    setenv("HIPFILE_UNSUPPORTED_FILE_SYSTEMS", "true", 1);
+    setenv("HIPFILE_ALLOW_COMPAT_MODE", "false", 1);
+    file = test_file_create(SIZE, O_RDWR | O_DIRECT);
+    buffer = test_buffer_create(IN_DEVICE, SIZE);
+    stream = test_stream_create();
+    read_and_check(VIA_STREAM, &file, &buffer, SIZE, 0, 0);
+    cr_assert(library_info().direct_path);
+    tear_down();
+}
