@@ -23,8 +23,10 @@ static struct survey survey(struct lanes *lanes)
     TAILQ_FOREACH (lane, &lanes->live, link) {
         pthread_mutex_lock(&lane->lock);
         const struct op *op = TAILQ_FIRST(&lane->ops);
-        found.queued |= op && !op->dead;
         found.working |= op && op->has_turn && op->in_flight;
+        while (op && op->dead)
+            op = TAILQ_NEXT(op, link);
+        found.queued |= op != NULL;
         found.steps += lane->armed;
         pthread_mutex_unlock(&lane->lock);
     }

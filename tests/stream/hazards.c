@@ -39,3 +39,35 @@ Test(hazards, the_first_transfer_of_a_process_finds_the_direct_path_with_late_ar
     cr_assert(library_info().direct_path);
     tear_down();
 }
+
+static void *release_once_closing(void *blocker)
+{
+    while (hipFileBufDeregister(&stream).err != hipFileDriverClosing)
+        usleep(100);
+    linger();
+    blocker_release(blocker);
+    return NULL;
+}
+
+Test(hazards, close_waits_for_an_operation_behind_one_whose_enqueue_failed)
+{
+    set_up(IN_DEVICE);
+    struct blocker blocker;
+    struct stream_io ios[2];
+    block_stream(&blocker, stream);
+    const hipFileIOParams_t request = expected_write(&file, &buffer, 8 * KIB, 0, 0);
+    hipcpuFailCall("hipStreamWaitValue32", 1, hipErrorOutOfMemory);
+    ASSERT_CODE(enqueue_request(&request, &ios[0], stream), hipFileHipDriverError);
+    ASSERT_OK(enqueue_request(&request, &ios[1], stream));
+
+    pthread_t thread;
+    ASSERT_EQ(pthread_create(&thread, NULL, release_once_closing, &blocker), 0);
+    const uint64_t start = now_ns();
+    ASSERT_OK(hipFileDriverClose());
+    pthread_join(thread, NULL);
+    if (ios[1].result == -hipFileDriverClosing && now_ns() - start > 2 * NS_PER_SECOND)
+        cr_skip_test("the machine stood still for longer than Close waits");
+    ASSERT_EQ(ios[1].result, 8 * KIB);
+    blocker_finish(&blocker, stream);
+    tear_down();
+}
