@@ -72,6 +72,11 @@ static void stop_at_exit(void)
     driver_leave();
 }
 
+bool driver_is_exiting(void)
+{
+    return exiting;
+}
+
 static void watch_exit(atomic_bool *watching)
 {
     if (!*watching && !atomic_exchange(watching, true) && atexit(stop_at_exit))

@@ -40,6 +40,9 @@ int driver_start_io(struct driver *driver);
 /* Call it once HIP is in use, so that at exit the library stops before HIP does. */
 void driver_note_hip_in_use(void);
 
+/* Once true, what the user left queued may point into frames that are gone. Any thread. */
+bool driver_is_exiting(void);
+
 /* Asks the clients to give back staging that they hold but no longer use. It calls HIP. */
 void driver_reclaim_staging(struct driver *driver);
 

@@ -1,6 +1,7 @@
 #include "stream/capture.h"
 
 #include "base/alloc.h"
+#include "runtime/driver.h"
 #include "runtime/error.h"
 
 /* Lives as long as the graph. The calls are the operation's first step, its last and the others. */
@@ -49,6 +50,8 @@ static void refuse_launch(struct op *op, int error)
 static void begin_launch(struct lane *lane, struct op *op)
 {
     const bool overlaps = lane->launches++;
+    if (driver_is_exiting())
+        return;
     if (overlaps)
         stop_overlap(lane);
     if (overlaps || lane->closed)

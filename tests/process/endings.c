@@ -1,6 +1,7 @@
 /* test-endings WHAT HOW: starts I/O and ends the process without waiting for it.
  *
- * WHAT is `busy`, or `blocked` to hold the stream up first. HOW is in `endings` below. */
+ * WHAT is `busy`, `blocked` to hold the stream up first, or `graph` to queue a launch behind that
+ * too. HOW is in `endings` below. */
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -65,6 +66,18 @@ static void start_io(void)
                 handle, base, &operations[i].size, &operations[i].offset, &operations[i].offset,
                 &operations[i].result, stream));
     }
+}
+
+static void launch_graph(void)
+{
+    hipGraph_t graph = NULL;
+    hipGraphExec_t exec = NULL;
+    CHECK_HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    CHECK_OK(hipFileReadAsync(handle, device, &operations->size, &operations->offset,
+                              &operations->offset, &operations->result, stream));
+    CHECK_HIP(hipStreamEndCapture(stream, &graph));
+    CHECK_HIP(hipGraphInstantiate(&exec, graph, NULL, NULL, 0));
+    CHECK_HIP(hipGraphLaunch(exec, stream));
 }
 
 static void close_driver(void)
@@ -151,9 +164,11 @@ int main(int argc, char **argv)
     /* First in, so it runs after whatever HIP and the library do at exit. */
     atexit(say_last_words);
     set_up();
-    if (!strcmp(argv[1], "blocked"))
+    if (strcmp(argv[1], "busy") != 0)
         block();
     start_io();
+    if (!strcmp(argv[1], "graph"))
+        launch_graph();
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         if (!strcmp(argv[2], endings[i].name)) {
             endings[i].run();

@@ -51,6 +51,11 @@ Test(exit, drops_operations_whose_turn_has_not_come_without_touching_their_memor
     end_with_and_without_gates("blocked", "drain-at-exit");
 }
 
+Test(exit, drops_a_queued_graph_launch_without_touching_its_memory)
+{
+    end("graph", "drain-at-exit");
+}
+
 Test(exit, is_clean_when_the_device_is_reset_before_the_last_close)
 {
     end_with_and_without_gates("busy", "reset-then-close");
