@@ -2,6 +2,12 @@
 
 #pragma once
 
+/* Between these two, new descriptors stay clear of standard streams that the process has closed,
+ * where a stray printf or getchar would reach them. Any number of threads may be between them. */
+void descriptor_begin_opening(void);
+/* Leaves errno alone. */
+void descriptor_end_opening(void);
+
 /* Returns `fd`, and passes a negative one through. */
 int descriptor_adopt(int fd);
 /* For a descriptor that other code is about to close. */

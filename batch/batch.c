@@ -279,8 +279,11 @@ int batch_event_fd(hipFileBatchHandle_t handle, int *fd)
 
     int status = 0;
     pthread_mutex_lock(&batch->lock);
-    if (batch->event_fd < 0 && !batch->destroyed)
+    if (batch->event_fd < 0 && !batch->destroyed) {
+        descriptor_begin_opening();
         batch->event_fd = descriptor_adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+        descriptor_end_opening();
+    }
     if (batch->destroyed)
         status = unknown(handle);
     else if (batch->event_fd < 0)

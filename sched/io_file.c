@@ -64,8 +64,13 @@ static int reopen(const struct io_file *file, int direct)
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file->fd);
     const int flags = (file->open_flags & REOPEN_FLAGS & ~O_DIRECT) | direct;
-    const int fd = kept_take_reopened(file->fd, flags);
-    return fd >= 0 ? fd : descriptor_adopt(open(path, flags | O_CLOEXEC));
+    int fd = kept_take_reopened(file->fd, flags);
+    if (fd < 0) {
+        descriptor_begin_opening();
+        fd = descriptor_adopt(open(path, flags | O_CLOEXEC));
+        descriptor_end_opening();
+    }
+    return fd;
 }
 
 int io_file_open(struct io_file *file, int fd, bool force_direct)

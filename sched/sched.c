@@ -1,6 +1,7 @@
 #include "sched/sched.h"
 
 #include "base/alloc.h"
+#include "base/descriptor.h"
 #include "sched/blocking.h"
 #include "sched/pool.h"
 #include "sched/worker.h"
@@ -68,7 +69,9 @@ int sched_start(struct sched *sched)
     pthread_mutex_lock(&sched->start_lock);
     const int error = pool_start(&sched->pool);
     if (!error && !sched->started) {
+        descriptor_begin_opening();
         start_workers(sched);
+        descriptor_end_opening();
         sched->started = true;
     }
     pthread_mutex_unlock(&sched->start_lock);

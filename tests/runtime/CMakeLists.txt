@@ -1,4 +1,5 @@
-sluice_suite(runtime SOURCES bad_input.c buffers.c driver.c files.c large.c LABELS io)
+sluice_suite(runtime SOURCES bad_input.c buffers.c driver.c files.c large.c standard_streams.c
+             LABELS io)
 sluice_suite(transfers SOURCES in_flight.c transfers.c userspace.c VARIANTS ALL LABELS io)
 
 if(SLUICE_HIP_RUNTIME STREQUAL cpu)
