@@ -76,23 +76,46 @@ void backlog_give_back(struct job *job, struct piece *piece)
     batch->starved = false;
 }
 
-static struct piece *take_piece(struct batch *batch, const struct job *job)
+/* HIP may keep this waiting for the device, and the device may be waiting for a ring worker that
+ * needs the batch's lock. So the lock is dropped meanwhile. */
+static void reclaim(struct batch *batch)
 {
-    struct staging *staging = batch->driver->staging;
-    const size_t wanted = chunk_wanted(&job->transfer);
-    if (job->backlog->pieces)
-        return staging_take_more(staging, wanted, job->backlog->pieces);
-    if (batch->pieces >= PIECES_ASSURED)
-        return staging_take_more(staging, wanted, PIECES_LEFT);
-    return staging_take_first(staging, wanted, !batch->pieces);
+    struct driver *driver = batch->driver;
+    const bool was_pumping = batch->pumping;
+    batch->pumping = true;
+    driver_hold(driver);
+    batch_unlock(batch);
+    driver_reclaim_staging(driver);
+    driver_release(driver);
+    pthread_mutex_lock(&batch->lock);
+    if (!was_pumping)
+        batch->pumping = false;
+}
+
+static size_t pieces_to_leave(const struct batch *batch, const struct backlog *backlog)
+{
+    if (backlog->pieces)
+        return backlog->pieces;
+    return batch->pieces >= PIECES_ASSURED ? PIECES_LEFT : 0;
 }
 
 void backlog_feed(struct batch *batch)
 {
+    bool reclaimed = false;
     batch->starved = false;
     for (struct backlog *backlog; !batch->starved && (backlog = TAILQ_FIRST(&batch->hungry));) {
+        struct staging *staging = batch->driver->staging;
         struct job *job = TAILQ_FIRST(&backlog->waiting);
-        struct piece *piece = take_piece(batch, job);
+        const size_t wanted = chunk_wanted(&job->transfer);
+        const size_t leave = pieces_to_leave(batch, backlog);
+        struct piece *piece = staging_take_fitting(staging, wanted, leave);
+        if (!piece && !reclaimed && staging_reclaim_is_due(staging, leave)) {
+            reclaim(batch);
+            reclaimed = true;
+            continue;
+        }
+        if (!piece && !leave)
+            piece = staging_take_lesser(staging, wanted, !batch->pieces);
         if (piece) {
             backlog->pieces++;
             batch->pieces++;

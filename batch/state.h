@@ -115,5 +115,5 @@ void backlog_leave(struct job *job);
 /* Queues the job for a piece, or takes it off the queue, as its transfer now needs. */
 void backlog_update(struct job *job);
 void backlog_give_back(struct job *job, struct piece *piece);
-/* Gives pieces to waiting jobs, file by file in turn. It may call HIP. */
+/* Gives pieces to waiting jobs, file by file in turn. It may drop the lock to call HIP. */
 void backlog_feed(struct batch *batch);

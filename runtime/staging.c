@@ -188,36 +188,32 @@ static struct piece *take_from(struct staging *staging, struct piece_pool *pool,
     return pop(pool);
 }
 
-static struct piece *take_fitting(struct staging *staging, size_t wanted, size_t leave)
+struct piece *staging_take_fitting(struct staging *staging, size_t wanted, size_t leave)
 {
     struct piece *piece = NULL;
+    pthread_mutex_lock(&staging->lock);
     follow_settings(staging);
     for (unsigned i = pool_for(staging, wanted); !piece && i < staging->pool_count; i++)
         piece = take_from(staging, &staging->pools[i], leave);
+    pthread_mutex_unlock(&staging->lock);
     return piece;
 }
 
-/* Lock held, and dropped meanwhile. Streams keep their pieces until somebody needs them. */
-static struct piece *take_or_reclaim(struct staging *staging, size_t wanted, size_t leave)
+bool staging_reclaim_is_due(struct staging *staging, size_t leave)
 {
-    struct piece *piece = take_fitting(staging, wanted, leave);
-    if (piece)
-        return piece;
-    const uint64_t now = now_ns();
-    if (leave && now - staging->last_reclaim < NS_PER_MS)
-        return NULL;
-    staging->last_reclaim = now;
-    pthread_mutex_unlock(&staging->lock);
-    driver_reclaim_staging(staging->driver);
     pthread_mutex_lock(&staging->lock);
-    return take_fitting(staging, wanted, leave);
+    const uint64_t now = now_ns();
+    const bool due = !leave || now - staging->last_reclaim >= NS_PER_MS;
+    if (due)
+        staging->last_reclaim = now;
+    pthread_mutex_unlock(&staging->lock);
+    return due;
 }
 
-struct piece *staging_take_first(struct staging *staging, size_t wanted, bool may_exceed)
+struct piece *staging_take_lesser(struct staging *staging, size_t wanted, bool may_exceed)
 {
+    struct piece *piece = NULL;
     pthread_mutex_lock(&staging->lock);
-    struct piece *piece = take_or_reclaim(staging, wanted, 0);
-    const bool fits = piece;
     for (unsigned i = pool_for(staging, wanted); !piece && i-- > 0;)
         piece = take_from(staging, &staging->pools[i], 0);
     if (!piece && may_exceed) {
@@ -226,17 +222,25 @@ struct piece *staging_take_first(struct staging *staging, size_t wanted, bool ma
         piece = pop(&staging->spares);
     }
     pthread_mutex_unlock(&staging->lock);
-    if (piece && !fits)
+    if (piece)
         stats_slow(SLOW_STAGING_SHORT);
     return piece;
 }
 
+/* Streams keep their pieces until somebody needs them. */
 struct piece *staging_take_more(struct staging *staging, size_t wanted, size_t leave)
 {
-    pthread_mutex_lock(&staging->lock);
-    struct piece *piece = take_or_reclaim(staging, wanted, leave);
-    pthread_mutex_unlock(&staging->lock);
-    return piece;
+    struct piece *piece = staging_take_fitting(staging, wanted, leave);
+    if (piece || !staging_reclaim_is_due(staging, leave))
+        return piece;
+    driver_reclaim_staging(staging->driver);
+    return staging_take_fitting(staging, wanted, leave);
+}
+
+struct piece *staging_take_first(struct staging *staging, size_t wanted)
+{
+    struct piece *piece = staging_take_more(staging, wanted, 0);
+    return piece ? piece : staging_take_lesser(staging, wanted, true);
 }
 
 void staging_give_back(struct staging *staging, struct piece *piece)

@@ -27,9 +27,9 @@ size_t staging_size_for(struct staging *staging, size_t wanted);
 
 /* These three may call HIP, so they are not for callbacks or ring workers. */
 
-/* A borrower's first piece: one that holds `wanted` if there is one, or else a smaller. With
- * `may_exceed`, a spare one past the budget when the pools are empty. */
-struct piece *staging_take_first(struct staging *staging, size_t wanted, bool may_exceed);
+/* A borrower's first piece: one that holds `wanted` if there is one, or else a smaller, or a
+ * spare one past the budget when the pools are empty. */
+struct piece *staging_take_first(struct staging *staging, size_t wanted);
 /* A further piece that holds `wanted`, or is of the largest size, but only if more than `leave`
  * such are free. Borrowers pass a number that grows with what they hold, so late comers find some.
  */
@@ -37,6 +37,12 @@ struct piece *staging_take_more(struct staging *staging, size_t wanted, size_t l
 /* Pins the piece if it is not yet, and gives its address on `device`, which is the one entered. */
 hipError_t staging_pin(struct staging *staging, const struct piece *piece, int device,
                        uint64_t *address);
+
+/* The steps of taking, for a caller whose lock a ring worker may need. None calls HIP. It tries
+ * a fitting piece, then calls driver_reclaim_staging unlocked if that is due, and tries again. */
+struct piece *staging_take_fitting(struct staging *staging, size_t wanted, size_t leave);
+bool staging_reclaim_is_due(struct staging *staging, size_t leave);
+struct piece *staging_take_lesser(struct staging *staging, size_t wanted, bool may_exceed);
 
 /* Any thread. */
 void staging_give_back(struct staging *staging, struct piece *piece);

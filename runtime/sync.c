@@ -77,7 +77,7 @@ static void plan(struct call *call)
         if (transfer_is_on_device(transfer)) {
             const size_t wanted = chunk_wanted(transfer);
             piece = transfer->chunks ? staging_take_more(staging, wanted, transfer->chunks)
-                                     : staging_take_first(staging, wanted, true);
+                                     : staging_take_first(staging, wanted);
             if (!piece && !transfer->chunks)
                 transfer_fail(transfer, -ENOMEM);
             if (!piece)

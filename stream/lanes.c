@@ -287,8 +287,7 @@ static int add_first_slot(struct lane *lane)
         start_afresh(lane);
     if (lane->slot_count)
         return 0;
-    struct piece *piece =
-        staging_take_first(lane->lanes->driver->staging, lane->key.slot_size, true);
+    struct piece *piece = staging_take_first(lane->lanes->driver->staging, lane->key.slot_size);
     if (!piece)
         return fail(ENOMEM, "There is no memory for staging");
     lane->slot_size = min_size(piece->size, lane->key.slot_size);

@@ -71,3 +71,56 @@ Test(hazards, close_waits_for_an_operation_behind_one_whose_enqueue_failed)
     blocker_finish(&blocker, stream);
     tear_down();
 }
+
+static atomic_bool hold_next_query;
+static sem_t query_held;
+static sem_t query_released;
+
+/* A GPU driver can keep any call waiting while another thread waits for the device. */
+__attribute__((visibility("default"))) hipError_t hipEventQuery(hipEvent_t event)
+{
+    if (atomic_exchange(&hold_next_query, false)) {
+        sem_post(&query_held);
+        sem_wait(&query_released);
+    }
+    hipError_t (*real)(hipEvent_t);
+    *(void **)&real = dlsym(RTLD_NEXT, "hipEventQuery");
+    return real(event);
+}
+
+static hipFileBatchHandle_t batch;
+
+static bool submit_or_poll(unsigned index, void *request)
+{
+    if (index)
+        return hipFileBatchIOSubmit(batch, 1, request, 0).err == hipFileSuccess;
+    hipFileIOEvents_t event;
+    unsigned room = 0;
+    sem_wait(&query_held);
+    /* Ring workers and callbacks take the same lock as this call. */
+    const hipFileError_t polled = hipFileBatchIOGetStatus(batch, 0, &room, &event, NULL);
+    sem_post(&query_released);
+    return polled.err == hipFileSuccess;
+}
+
+Test(hazards, a_batch_stays_usable_while_hip_is_slow_to_give_a_streams_staging_back)
+{
+    const size_t piece_kib = 64;
+    const size_t pieces = 1;
+    ASSERT_OK(hipFileSetParameterPosixPoolSlabArray(&piece_kib, &pieces, 1));
+    set_up(IN_DEVICE);
+    read_and_check(VIA_STREAM, &file, &buffer, 64 * KIB, 0, 0);
+
+    batch = test_batch_create(1);
+    hipFileIOParams_t request = expected_read(&file, &buffer, 64 * KIB, 4096, 0);
+    hipFileIOEvents_t event;
+    sem_init(&query_held, 0, 0);
+    sem_init(&query_released, 0, 0);
+    hold_next_query = true;
+    ASSERT_EQ(failures_on_threads(2, submit_or_poll, &request), 0);
+    collect_events(batch, 1, &event);
+    assert_all_complete(&event, 1, 64 * KIB);
+    ASSERT_EQ(library_info().staging_held, 64 * KIB);
+    hipFileBatchIODestroy(batch);
+    tear_down();
+}
