@@ -42,6 +42,8 @@ static void report(struct job *job)
 
     batch->events[(batch->first_event + batch->event_count++) % batch->capacity] = event;
     batch->pending--;
+    if (batch->next_due == job)
+        batch->next_due = TAILQ_NEXT(job, link);
     TAILQ_REMOVE(&batch->unreported, job, link);
     job->reported = true;
 }
@@ -79,6 +81,8 @@ void job_start(struct batch *batch, struct job *job, bool staged)
     job->batch = batch;
     job->reported = false;
     TAILQ_INSERT_TAIL(&batch->unreported, job, link);
+    if (job->deadline && !batch->next_due)
+        batch->next_due = job;
     batch->jobs++;
     if (staged)
         backlog_join(job);
@@ -177,24 +181,12 @@ void jobs_cancel(struct batch *batch)
     }
 }
 
-static struct job *first_with_deadline(const struct batch *batch)
-{
-    struct job *job = TAILQ_FIRST(&batch->unreported);
-    if (job && !job->deadline)
-        return NULL;
-    while (job && job->deadline == NO_DEADLINE)
-        job = TAILQ_NEXT(job, link);
-    return job;
-}
-
 static bool expire(struct batch *batch)
 {
     bool any = false;
     const uint64_t now = now_ns();
-    for (struct job *job = first_with_deadline(batch), *next; job && job->deadline <= now;
-         job = next) {
-        next = TAILQ_NEXT(job, link);
-        job->deadline = NO_DEADLINE;
+    for (struct job *job; (job = batch->next_due) && job->deadline <= now;) {
+        batch->next_due = TAILQ_NEXT(job, link);
         job_fail(job, TIMED_OUT);
         any = true;
     }
@@ -274,8 +266,7 @@ static uint64_t task_needed_at(const struct batch *batch)
         return batch->destroyed && batch->task_due != NO_DEADLINE ? 0 : NO_DEADLINE;
     if (jobs_want_pump(batch) && !batch->helpers)
         return 0;
-    const struct job *job = first_with_deadline(batch);
-    const uint64_t deadline = job ? job->deadline : NO_DEADLINE;
+    const uint64_t deadline = batch->next_due ? batch->next_due->deadline : NO_DEADLINE;
     return batch->starved ? min_size(deadline, now_ns() + STARVED_RETRY_NS) : deadline;
 }
 

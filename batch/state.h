@@ -60,6 +60,7 @@ struct batch {
     unsigned helpers; /* Sleepers that would make copies rather than wait for a copy thread. */
 
     struct job_list unreported; /* Oldest first, which is also by deadline. */
+    struct job *next_due;       /* The first of those with a deadline that has not passed. */
     struct job_list unused_jobs;
     unsigned jobs; /* Started and not yet unused again. */
     struct io_list unused_chunks;
