@@ -77,6 +77,12 @@ Test(requests, a_mixed_batch_works_with_a_timeout_set)
     run_mixed_batch();
 }
 
+Test(requests, a_mixed_batch_works_without_the_copy_kernel)
+{
+    setenv("HIPCPU_DISABLE", "kernels", 1);
+    run_mixed_batch();
+}
+
 Test(requests, an_event_is_reported_only_when_its_bytes_are_in_place)
 {
     enum {

@@ -63,6 +63,13 @@ Test(files, windows_handles_are_not_supported_and_unknown_types_are_invalid)
     ASSERT_CODE(hipFileHandleRegister(&handle, &description), hipFileInvalidValue);
 }
 
+Test(files, a_userspace_file_needs_its_operations)
+{
+    hipFileHandle_t handle = NULL;
+    hipFileDescr_t description = {.type = hipFileHandleTypeUserspaceFS};
+    ASSERT_CODE(hipFileHandleRegister(&handle, &description), hipFileInvalidValue);
+}
+
 Test(files, a_descriptor_that_is_not_open_is_invalid)
 {
     hipFileHandle_t handle = NULL;

@@ -52,6 +52,14 @@ Test(calls, each_null_pointer_is_invalid)
     ASSERT_EQ(io.result, RESULT_UNSET);
 }
 
+Test(calls, a_file_with_its_own_write_function_cannot_be_flushed)
+{
+    struct fake_file *own = fake_file_create(1);
+    ssize_t result = RESULT_UNSET;
+    ASSERT_CODE(hipFileExtSyncAsync(fake_file_handle(own), &result, NULL), hipFileIONotSupported);
+    fake_file_destroy(own);
+}
+
 Test(calls, bad_fixed_arguments_fail_the_call)
 {
     set_up(IN_DEVICE);

@@ -3,8 +3,6 @@
 
 #include "tests/stream/fixture.h"
 
-#include <sched.h>
-
 #define STREAMS 64
 #define THREADS 4
 #define SHARE (SIZE / THREADS)
@@ -95,7 +93,7 @@ Test(crowds, streams_that_read_ahead_cannot_starve_the_one_they_wait_for)
 __attribute__((no_sanitize("thread"))) static void await_result(const volatile ssize_t *result)
 {
     while (*result == RESULT_UNSET)
-        sched_yield();
+        usleep(20);
 }
 
 Test(crowds, staging_is_not_taken_from_a_stream_whose_last_copy_has_yet_to_run)
@@ -106,12 +104,13 @@ Test(crowds, staging_is_not_taken_from_a_stream_whose_last_copy_has_yet_to_run)
     for (size_t round = 1; round <= 8; round++) {
         /* A stream that has waited for long is slow to see its gate open. */
         struct stream_io io = {.size = 4096, .buffer_offset = (hoff_t)(round * 4096)};
+        const hipFileIOParams_t hungry = expected_read(&file, &buffer, SHARE, round, SHARE);
         fake_file_stall(slow);
         ASSERT_OK(enqueue_read(fake_file_handle(slow), buffer.base, &io, stream));
         linger();
         fake_file_resume(slow);
         await_result(&io.result);
-        ASSERT_EQ(transfer(VIA_SYNC, expected_read(&file, &buffer, SHARE, round, SHARE)), SHARE);
+        ASSERT_EQ(transfer(VIA_SYNC, hungry), SHARE);
         memcpy(buffer.expected + round * 4096, fake_file_bytes(slow), 4096);
         check_both();
     }
