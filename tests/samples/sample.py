@@ -51,14 +51,22 @@ def environment(extra=None):
 class SampleTest(unittest.TestCase):
     def setUp(self):
         # /tmp is often in memory, where there is no direct I/O.
-        scratch = tempfile.TemporaryDirectory(prefix="sample-", dir=os.environ.get("TMPDIR", "/var/tmp"))
+        scratch = tempfile.TemporaryDirectory(
+            prefix="sample-", dir=os.environ.get("TMPDIR", "/var/tmp")
+        )
         self.addCleanup(scratch.cleanup)
         self.root = Path(scratch.name)
 
     def run_command(self, command, status=0, env=None, **options):
-        result = subprocess.run([str(word) for word in command], env=environment(env),
-                                stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8",
-                                timeout=TIMEOUT, **options)
+        result = subprocess.run(
+            [str(word) for word in command],
+            env=environment(env),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=TIMEOUT,
+            **options,
+        )
         self.assertNotRegex(result.stderr, "Sanitizer|runtime error")
         self.assertEqual(result.returncode, status, result.stderr)
         return result

@@ -47,7 +47,9 @@ def children(pid):
         with contextlib.suppress(OSError):
             return int(stat.read_text().rpartition(")")[2].split()[1])
 
-    return sorted(int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent(stat) == pid)
+    return sorted(
+        int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent(stat) == pid
+    )
 
 
 class Checkpoint(SampleTest):
@@ -80,7 +82,9 @@ class Checkpoint(SampleTest):
         return [str(word) for word in [*launcher, PROGRAM, self.store, *arguments]]
 
     def job(self, ranks, *arguments, status=0, env=None):
-        return self.run_command(self.command(ranks, *arguments), status, {**self.mpi, **(env or {})})
+        return self.run_command(
+            self.command(ranks, *arguments), status, {**self.mpi, **(env or {})}
+        )
 
     def published(self):
         return sorted(self.store.glob("step-*.ckpt"))
@@ -91,19 +95,26 @@ class Checkpoint(SampleTest):
         magic, version, count, step = struct.unpack_from("<8sIIQ", file)
         self.assertEqual((magic, version, path.name), (b"SLUICECK", 1, f"step-{step:012}.ckpt"))
         end = 24 + 64 * count
-        self.assertEqual(file[end:end + 8], struct.pack("<Q", xxh3(file[:end])))
+        self.assertEqual(file[end : end + 8], struct.pack("<Q", xxh3(file[:end])))
         entries = list(struct.iter_unpack("<40sQQQ", file[24:end]))
         arrays = simulate([size for _, _, size, _ in entries], step)
-        self.assertTrue(file[end + 8:] == b"".join(arrays), f"{path} differs from the model")
+        self.assertTrue(file[end + 8 :] == b"".join(arrays), f"{path} differs from the model")
         for (_, offset, size, checksum), array in zip(entries, arrays):
-            self.assertEqual((size % 2, checksum, xxh3(file[offset:offset + size])), (1, xxh3(array), checksum))
+            self.assertEqual(
+                (size % 2, checksum, xxh3(file[offset : offset + size])), (1, xxh3(array), checksum)
+            )
         digest = xxh3(b"".join(struct.pack("<Q", xxh3(array)) for array in arrays))
         return f"Restored step {step}, digest {digest:016x}"
 
     def test_a_job_restarts_bit_for_bit_on_other_numbers_of_ranks(self):
         self.job(4, "--steps", 7, "--every", 2, "--keep", 3, *SMALL)
-        self.assertEqual([path.name for path in self.published()], [f"step-{n:012}.ckpt" for n in (4, 6, 7)])
-        for ranks, steps, settings in [(3, 9, {"HIPFILE_PREFER_IO_URING": "false"}), (1, 11, {"HIPCPU_DIRECT_IO": "1"})]:
+        self.assertEqual(
+            [path.name for path in self.published()], [f"step-{n:012}.ckpt" for n in (4, 6, 7)]
+        )
+        for ranks, steps, settings in [
+            (3, 9, {"HIPFILE_PREFER_IO_URING": "false"}),
+            (1, 11, {"HIPCPU_DIRECT_IO": "1"}),
+        ]:
             *_, restored = map(self.assert_exact, self.published())
             self.assertIn(restored, self.job(ranks, "--steps", steps, env=settings).stdout)
         self.assertIn("step 11,", self.assert_exact(self.published()[-1]))
@@ -111,7 +122,16 @@ class Checkpoint(SampleTest):
     def test_arrays_that_outnumber_a_batch_or_outgrow_staging_are_saved_and_restored(self):
         for arrays, size in [(2500, 40), (2, 4000000)]:
             self.store = self.root / str(arrays)
-            self.job(1, "--steps", 1, "--arrays", arrays, "--bytes", size, env={"HIPFILE_STAGING_KB": "256"})
+            self.job(
+                1,
+                "--steps",
+                1,
+                "--arrays",
+                arrays,
+                "--bytes",
+                size,
+                env={"HIPFILE_STAGING_KB": "256"},
+            )
             self.assertIn(self.assert_exact(self.published()[0]), self.job(1, "--steps", 0).stdout)
 
     def test_a_stored_checkpoint_of_version_1_restores_on_more_ranks_than_arrays(self):
@@ -123,8 +143,14 @@ class Checkpoint(SampleTest):
     def kill_job(self, chance, restored):
         """Kills one rank or all, within about one checkpoint's time. Returns the last step announced."""
         command = self.command(4, "--steps", 10**9, "--every", 1, *SMALL)
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-                              text=True, env=environment(self.mpi)) as job:
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            env=environment(self.mpi),
+        ) as job:
             self.addCleanup(job.terminate)
             output = ""
             while "Published" not in output:
@@ -158,13 +184,19 @@ class Checkpoint(SampleTest):
         # The mount lives in a namespace of its own, so that nothing can leave it behind.
         self.store.mkdir()
         script = 'mount -t tmpfs -o size=600k none "$0" && echo mounted && read -r _'
-        with subprocess.Popen(["unshare", "--mount", "sh", "-c", script, self.store], stdin=subprocess.PIPE,
-                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as holder:
+        with subprocess.Popen(
+            ["unshare", "--mount", "sh", "-c", script, self.store],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as holder:
             if not holder.stdout.readline():
                 self.skipTest("no privilege to mount a small file system")
             self.store = Path(f"/proc/{holder.pid}/root{self.store}")
             result = self.job(4, "--steps", 9, "--every", 1, "--keep", 9, *SMALL, status=1)
-            self.assertRegex(result.stderr, r"next.partial: cannot write array 'block-\d+': No space left")
+            self.assertRegex(
+                result.stderr, r"next.partial: cannot write array 'block-\d+': No space left"
+            )
             self.assertIn(f"step {len(self.published()) + 1} was not saved", result.stderr)
             self.assertEqual(sorted(self.store.iterdir()), self.published())
             *_, restored = map(self.assert_exact, self.published())
@@ -172,7 +204,7 @@ class Checkpoint(SampleTest):
 
     def test_a_damaged_checkpoint_is_refused_by_name_and_left_alone(self):
         def flip(at):
-            return good[:at] + bytes([good[at] ^ 2]) + good[at + 1:]
+            return good[:at] + bytes([good[at] ^ 2]) + good[at + 1 :]
 
         self.job(1, "--steps", 2, "--every", 1, *SMALL)
         older, newest = self.published()
@@ -188,21 +220,32 @@ class Checkpoint(SampleTest):
                 newest.write_bytes(content)
                 result = self.job(ranks, status=1)
                 self.assertEqual(result.stderr.count(f"{newest}: {cause}"), 1, result.stderr)
-                self.assertEqual((self.published(), newest.read_bytes()), ([older, newest], content))
+                self.assertEqual(
+                    (self.published(), newest.read_bytes()), ([older, newest], content)
+                )
         newest.unlink()
         self.assertIn(self.assert_exact(older), self.job(1, "--steps", 0).stdout)
 
     def test_the_file_is_flushed_before_the_rename_and_the_directory_after(self):
         log = self.root / "calls"
         strace = ["strace", "-y", "-o", log, "-e", "trace=fsync,renameat,renameat2"]
-        if not shutil.which("strace") or subprocess.run([*strace, "true"], capture_output=True).returncode:
+        if (
+            not shutil.which("strace")
+            or subprocess.run([*strace, "true"], capture_output=True).returncode
+        ):
             self.skipTest("strace is missing or may not trace")
         self.run_command([*strace, *self.command(1, "--steps", 1, *SMALL)], env=self.mpi)
         calls = re.findall(r"^(fsync|rename)\w*\(\d+<(.*?)>.* = 0$", log.read_text(), re.M)
         store = self.store.resolve()
-        self.assertEqual([(call, Path(path)) for call, path in calls],
-                         [("fsync", store.parent), *[("fsync", store / "next.partial")] * 2,
-                          ("rename", store), ("fsync", store)])
+        self.assertEqual(
+            [(call, Path(path)) for call, path in calls],
+            [
+                ("fsync", store.parent),
+                *[("fsync", store / "next.partial")] * 2,
+                ("rename", store),
+                ("fsync", store),
+            ],
+        )
 
     def test_a_directory_in_use_or_without_a_checkpoint_is_refused(self):
         self.assertIn(f"{self.store}: no checkpoint", self.job(1, "--steps", 0, status=1).stderr)
@@ -210,12 +253,14 @@ class Checkpoint(SampleTest):
         self.assertIn(f"{self.store}: another job", result.stderr)
 
     def test_mistakes_on_the_command_line_are_explained(self):
-        self.check_command_line([
-            ([], "give one directory"),
-            ([self.store, "--every", "0"], "--every takes a whole number from 1"),
-            ([self.store, "--arrays", "1000001"], "from 1 to 1000000"),
-            ([self.store, "--nope"], "unknown option --nope"),
-        ])
+        self.check_command_line(
+            [
+                ([], "give one directory"),
+                ([self.store, "--every", "0"], "--every takes a whole number from 1"),
+                ([self.store, "--arrays", "1000001"], "from 1 to 1000000"),
+                ([self.store, "--nope"], "unknown option --nope"),
+            ]
+        )
 
 
 if __name__ == "__main__":

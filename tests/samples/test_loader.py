@@ -17,14 +17,16 @@ import numpy as np
 
 from sample import ON_CPU, PROGRAM, SETTINGS, TIMEOUT, SampleTest, checksum, environment, rows
 
-PLAIN_TYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 g c8 c16 G S1 S13 U1 U7 V3 M8 M8[ns] M8[D] m8[25s]"
+PLAIN_TYPES = (
+    "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 g c8 c16 G S1 S13 U1 U7 V3 M8 M8[ns] M8[D] m8[25s]"
+)
 RECORD_TYPES = [
     [("x", "<f4"), ("y", ">i2", (2, 3)), ("label", "U5"), ("when", "M8[us]")],
     [("outer", [("inner", [("a", "u1")], (3,)), ("b", "c8")], (2,))],
     np.dtype([("a", "u1"), ("b", "f8"), ("c", "u1")], align=True),
     {"names": ["a"], "formats": ["i2"], "offsets": [5], "itemsize": 11},
     [(("a title", "a"), "i4"), ((7, "b"), "i1")],
-    [("it's", "i1"), ('"both\'', "i1"), ("back\\slash\n", "i1"), ("'|O'),]", "i1"), ("café", "i1")],
+    [("it's", "i1"), ("\"both'", "i1"), ("back\\slash\n", "i1"), ("'|O'),]", "i1"), ("café", "i1")],
     [("温度", "f4")],  # NumPy chooses version 3.
     [(f"field_number_{i}", "u1") for i in range(3000)],  # NumPy chooses version 2.
     [],
@@ -75,7 +77,9 @@ class Loader(SampleTest):
             self.save(f"{i:04}.npy", np.arange(i, 2 * i + 1, dtype="u2"))
 
     def listing(self, *arguments, **options):
-        return rows(self.run_program(self.root, "--list", "--no-overlap", *arguments, **options).stdout)
+        return rows(
+            self.run_program(self.root, "--list", "--no-overlap", *arguments, **options).stdout
+        )
 
     def paths(self, *arguments, epoch=1):
         return [row[-1] for row in self.listing(*arguments) if row[0] == str(epoch)]
@@ -87,7 +91,9 @@ class Loader(SampleTest):
             array = numpy_load(path)
             descr = ast.literal_eval(dtype) if dtype[0] in "[(" else dtype
             self.assertEqual(np.lib.format.descr_to_dtype(descr), array.dtype, path)
-            self.assertEqual((tuple(json.loads(shape)), int(size)), (array.shape, array.nbytes), path)
+            self.assertEqual(
+                (tuple(json.loads(shape)), int(size)), (array.shape, array.nbytes), path
+            )
             self.assertEqual(order, "F" if np.isfortran(array) else "C", path)
             self.assertEqual(digest, checksum((array.T if order == "F" else array).tobytes()), path)
 
@@ -110,7 +116,10 @@ class Loader(SampleTest):
 
     def test_headers_of_other_writers_and_of_any_length_load(self):
         for padding in [0, 1, 15, 4027, 65000, 200000]:
-            self.save(f"{padding}.npy", by_hand(header()[:-1] + " " * padding + "\n", version=1 + (padding > 65000)))
+            self.save(
+                f"{padding}.npy",
+                by_hand(header()[:-1] + " " * padding + "\n", version=1 + (padding > 65000)),
+            )
         self.save("python2.npy", by_hand(header("[(u'a', '<i4')]", "(2L, 3L)")))
         self.save("compact.npy", by_hand('{"shape":(3,2),"fortran_order":True,"descr":"<f4"}'))
         self.save("lines.npy", by_hand(header(shape="(\r\n\t6 ,\n)")))
@@ -120,15 +129,29 @@ class Loader(SampleTest):
         self.assert_matches_numpy()
 
     def test_files_are_found_among_others_under_any_name_and_past_link_loops(self):
-        names = ["a b/c d.npy", "a b/e/f/LOUD.NPY", "Mixed.Npy", "folder.npy/inside.npy", "-x.npy",
-                 "tab\tnew\nline\\.npy", "\x1b[2J.npy", "naïve.npy", os.fsdecode(b"\xff\xc3.npy")]
+        names = [
+            "a b/c d.npy",
+            "a b/e/f/LOUD.NPY",
+            "Mixed.Npy",
+            "folder.npy/inside.npy",
+            "-x.npy",
+            "tab\tnew\nline\\.npy",
+            "\x1b[2J.npy",
+            "naïve.npy",
+            os.fsdecode(b"\xff\xc3.npy"),
+        ]
         for i, name in enumerate(names):
             self.save(name, np.arange(i))
         for other in ["README.txt", "labels.npz", "a.npy.bak", "npy", "._Mixed.Npy"]:
             (self.root / other).write_text("not an array")
         os.mkfifo(self.root / "pipe")
-        for link, target in [("a b/up", ".."), ("self", "self"), ("twin", "a b"), ("gone", "nothing"),
-                             ("link.npy", "Mixed.Npy")]:
+        for link, target in [
+            ("a b/up", ".."),
+            ("self", "self"),
+            ("twin", "a b"),
+            ("gone", "nothing"),
+            ("link.npy", "Mixed.Npy"),
+        ]:
             (self.root / link).symlink_to(target)
         self.files.append(str(self.root / "link.npy"))
         self.assert_matches_numpy()
@@ -138,7 +161,10 @@ class Loader(SampleTest):
         bad = {
             "object": (np.array([{}, None]), "object array"),
             "object field": (np.zeros(2, [("a", "i4"), ("b", "O")]), "object array"),
-            "short data": (good[:-1], "truncated: the array needs 800 bytes, and the file holds 799"),
+            "short data": (
+                good[:-1],
+                "truncated: the array needs 800 bytes, and the file holds 799",
+            ),
             "short header": (good[:40], "truncated: the file ends inside the header"),
             "short signature": (good[:3], "truncated"),
             "empty": (b"", "the file is empty"),
@@ -154,7 +180,9 @@ class Loader(SampleTest):
             "deep": (by_hand(header("[('a'," * 9000)), "nests more than 32"),
             "no shape": (by_hand("{'descr': '<f4', 'fortran_order': True}"), "no 'shape'"),
         }
-        causes = {self.save(f"{name}.npy", content): cause for name, (content, cause) in bad.items()}
+        causes = {
+            self.save(f"{name}.npy", content): cause for name, (content, cause) in bad.items()
+        }
         os.mkfifo(self.root / "pipe.npy")
         (self.root / "dangling.npy").symlink_to("nothing")
         causes[self.root / "pipe.npy"] = "not a regular file"
@@ -168,18 +196,28 @@ class Loader(SampleTest):
         self.assert_matches_numpy("--skip-bad")
 
     def test_a_missing_or_empty_directory_is_named(self):
-        self.assertIn(f"{self.root}/no: No such file", self.run_program(self.root / "no", status=1).stderr)
+        self.assertIn(
+            f"{self.root}/no: No such file", self.run_program(self.root / "no", status=1).stderr
+        )
         self.assertIn(f"{self.root}: found no .npy", self.run_program(self.root, status=1).stderr)
 
     def test_a_file_that_changes_between_epochs_is_named(self):
         self.save_many(3)
         last = Path(self.files[-1])
         good = last.read_bytes()
-        for changed, cause in [(good[:-1], "truncated while in use"), (good[:-1] + b"!", "checksum")]:
+        for changed, cause in [
+            (good[:-1], "truncated while in use"),
+            (good[:-1] + b"!", "checksum"),
+        ]:
             last.write_bytes(good)
             command = [PROGRAM, self.root, "--list", "--epochs", "1000000"]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                                  env=environment()) as loader:
+            with subprocess.Popen(
+                command,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                env=environment(),
+            ) as loader:
                 self.addCleanup(loader.kill)
                 next(line for line in loader.stdout if line.startswith("1\t"))
                 self.root.joinpath("new").write_bytes(changed)
@@ -199,7 +237,10 @@ class Loader(SampleTest):
 
     def test_ranks_share_each_epoch_evenly_with_every_file_once(self):
         self.save_many(40)
-        listings = [self.listing("--shuffle", "--epochs", 2, "--ranks", 3, "--rank", rank) for rank in range(3)]
+        listings = [
+            self.listing("--shuffle", "--epochs", 2, "--ranks", 3, "--rank", rank)
+            for rank in range(3)
+        ]
         for epoch in "12":
             shares = [[row[-1] for row in listing if row[0] == epoch] for listing in listings]
             self.assertEqual([len(share) for share in shares], [14, 13, 13])
@@ -213,26 +254,47 @@ class Loader(SampleTest):
         self.save_many(1000)
         self.assert_matches_numpy("--batch", 256, preexec_fn=limit(128))
         if ON_CPU:
-            result = self.run_program(self.root, status=1, preexec_fn=limit(20), env={"HIPFILE_THREADS": "1"})
+            result = self.run_program(
+                self.root, status=1, preexec_fn=limit(20), env={"HIPFILE_THREADS": "1"}
+            )
             self.assertIn("ulimit -n", result.stderr)
 
     def test_without_a_directory_it_reports_on_its_own_data_set_and_removes_it(self):
-        result = self.run_program("--work", 1, "--ranks", 16, "--rank", 0,
-                                  env={"TMPDIR": str(self.root), "HIPFILE_PREFER_IO_URING": "false"})
+        result = self.run_program(
+            "--work",
+            1,
+            "--ranks",
+            16,
+            "--rank",
+            0,
+            env={"TMPDIR": str(self.root), "HIPFILE_PREFER_IO_URING": "false"},
+        )
         directory = re.search(r"384 files, .* in (.*) \(temporary\)", result.stdout)[1]
         self.assertFalse(os.path.exists(directory))
-        for line in ["all 24 kernel results match", r"Throughput +\d+ MiB/s", "HIP runtime +lib", "I/O engine +threads"]:
+        for line in [
+            "all 24 kernel results match",
+            r"Throughput +\d+ MiB/s",
+            "HIP runtime +lib",
+            "I/O engine +threads",
+        ]:
             self.assertRegex(result.stdout, line)
         self.assertRegex(result.stderr, r"\A(Epoch 1/1 +\d+/24 files[ -~]*\n)+\Z")
 
         share = int(re.search(r"I/O hidden +(\d+)%", result.stdout)[1])
-        load, compute, both = map(float, re.findall(r"(?:alone|together) ([\d.]+) ms", result.stdout))
+        load, compute, both = map(
+            float, re.findall(r"(?:alone|together) ([\d.]+) ms", result.stdout)
+        )
         hidden = min(max(load + compute - both, 0), load, compute)
         self.assertAlmostEqual(share, 100 * hidden / load, delta=1 + 25 / load)
 
     def test_an_interrupted_run_removes_its_data_set(self):
-        with subprocess.Popen([PROGRAM, "--epochs", "1000000"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-                              text=True, env=environment({"TMPDIR": str(self.root)})) as loader:
+        with subprocess.Popen(
+            [PROGRAM, "--epochs", "1000000"],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            env=environment({"TMPDIR": str(self.root)}),
+        ) as loader:
             self.addCleanup(loader.kill)
             directory = re.search(r" in (.*) \(temporary\)", loader.stdout.readline())[1]
             self.assertEqual(np.load(f"{directory}/image-000.npy").shape[2], 3)
@@ -245,8 +307,14 @@ class Loader(SampleTest):
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
         self.addCleanup(os.close, terminal)
-        subprocess.run([PROGRAM, self.root, "--no-overlap"], stdout=subprocess.DEVNULL, stderr=terminal,
-                       env=environment({"TERM": "xterm"}), timeout=TIMEOUT, check=True)
+        subprocess.run(
+            [PROGRAM, self.root, "--no-overlap"],
+            stdout=subprocess.DEVNULL,
+            stderr=terminal,
+            env=environment({"TERM": "xterm"}),
+            timeout=TIMEOUT,
+            check=True,
+        )
         os.write(terminal, b"END")
         shown = b""
         while not shown.endswith(b"END"):
@@ -254,19 +322,21 @@ class Loader(SampleTest):
         self.assertIn(b"[####################] 5/5 files", shown)
 
     def test_mistakes_on_the_command_line_are_explained(self):
-        self.check_command_line([
-            (["--nope"], "unknown option --nope"),
-            (["-z"], "unknown option -z"),
-            (["--batch"], "--batch needs a value"),
-            (["--list=yes"], "--list takes no value"),
-            (["--batch", "0"], "from 1 to 65536, not '0'"),
-            (["--epochs", "-1"], "not '-1'"),
-            (["--streams", "2x"], "not '2x'"),
-            (["--seed", "9" * 20], "--seed takes"),
-            (["--ranks", "2"], "--ranks needs --rank"),
-            (["--ranks", "2", "--rank", "2"], "not below"),
-            (["a", "b"], "one directory at most"),
-        ])
+        self.check_command_line(
+            [
+                (["--nope"], "unknown option --nope"),
+                (["-z"], "unknown option -z"),
+                (["--batch"], "--batch needs a value"),
+                (["--list=yes"], "--list takes no value"),
+                (["--batch", "0"], "from 1 to 65536, not '0'"),
+                (["--epochs", "-1"], "not '-1'"),
+                (["--streams", "2x"], "not '2x'"),
+                (["--seed", "9" * 20], "--seed takes"),
+                (["--ranks", "2"], "--ranks needs --rank"),
+                (["--ranks", "2", "--rank", "2"], "not below"),
+                (["a", "b"], "one directory at most"),
+            ]
+        )
 
 
 if __name__ == "__main__":

@@ -10,9 +10,27 @@ import numpy as np
 
 from sample import ON_CPU, SETTINGS, SampleTest, checksum, rows
 
-BITS = {"BOOL": 8, "U8": 8, "I8": 8, "F8_E4M3": 8, "F8_E5M2": 8, "F8_E8M0": 8, "F4": 4, "F6_E2M3": 6,
-        "F16": 16, "BF16": 16, "I16": 16, "U16": 16, "F32": 32, "I32": 32, "U32": 32,
-        "F64": 64, "I64": 64, "U64": 64, "C64": 64}
+BITS = {
+    "BOOL": 8,
+    "U8": 8,
+    "I8": 8,
+    "F8_E4M3": 8,
+    "F8_E5M2": 8,
+    "F8_E8M0": 8,
+    "F4": 4,
+    "F6_E2M3": 6,
+    "F16": 16,
+    "BF16": 16,
+    "I16": 16,
+    "U16": 16,
+    "F32": 32,
+    "I32": 32,
+    "U32": 32,
+    "F64": 64,
+    "I64": 64,
+    "U64": 64,
+    "C64": 64,
+}
 INDEX = "model.safetensors.index.json"
 LAYERS = 12
 
@@ -56,7 +74,9 @@ class Safetensors(SampleTest):
     def write_model(self, index):
         """Deals the tensors over three shards, so that layers span shards."""
         self.model = small_model()
-        self.homes = {name: f"model-{i % 3 + 1:05}-of-00003.safetensors" for i, name in enumerate(self.model)}
+        self.homes = {
+            name: f"model-{i % 3 + 1:05}-of-00003.safetensors" for i, name in enumerate(self.model)
+        }
         for file in set(self.homes.values()):
             mine = {name: self.model[name][1] for name in self.model if self.homes[name] == file}
             (self.root / file).write_bytes(shard(mine))
@@ -74,29 +94,38 @@ class Safetensors(SampleTest):
         end = 0
         for layer, digest, dtype, shape, size, address, name in listing:
             expected_layer, (expected_dtype, expected_shape, data) = self.model[name]
-            self.assertEqual((int(layer), digest, dtype, json.loads(shape), int(size)),
-                             (expected_layer, checksum(data), expected_dtype, expected_shape, len(data)), name)
+            self.assertEqual(
+                (int(layer), digest, dtype, json.loads(shape), int(size)),
+                (expected_layer, checksum(data), expected_dtype, expected_shape, len(data)),
+                name,
+            )
             self.assertEqual(int(address, 16) % alignment, 0)
             self.assertGreaterEqual(int(address, 16), end)
             end = int(address, 16) + len(data)
         return result
 
     def assert_refused(self, path, named, cause):
-        self.assertRegex(self.run_program(path, status=1).stderr, f"{re.escape(str(named))}.*{re.escape(cause)}")
+        self.assertRegex(
+            self.run_program(path, status=1).stderr, f"{re.escape(str(named))}.*{re.escape(cause)}"
+        )
 
     def test_shards_without_an_index_load_however_the_library_is_set(self):
         self.write_model(index=False)
         for settings in [{}, *SETTINGS]:
             with self.subTest(settings):
                 self.assert_loads(self.root, env=settings)
-        self.assert_loads(self.root, "--align", 65536, "--streams", 5, "--buffered", alignment=65536)
+        self.assert_loads(
+            self.root, "--align", 65536, "--streams", 5, "--buffered", alignment=65536
+        )
 
     def test_an_index_chooses_the_shards_and_the_home_of_each_tensor(self):
         self.write_model(index=True)
         (self.root / "consolidated.safetensors").write_bytes(b"not part of the model")
         name, stale = "model.layers.0.norm.bias", tensor("I8", (9,))
         self.model["extra"] = LAYERS + 1, tensor("I8", (5,))
-        (self.root / "more.safetensors").write_bytes(shard({name: stale, "extra": self.model["extra"][1]}))
+        (self.root / "more.safetensors").write_bytes(
+            shard({name: stale, "extra": self.model["extra"][1]})
+        )
         self.write_index({**self.homes, "extra": "more.safetensors"})
         self.assert_loads(self.root)
 
@@ -109,9 +138,13 @@ class Safetensors(SampleTest):
         data = random.Random(1).randbytes(count)
         header = {f"t{i}": entry("U8", [1], [i, i + 1]) for i in range(count)}
         (self.root / "one").write_bytes(encode(header, data))
-        listing = rows(self.run_program(self.root / "one", "--list", "--buffered", "--no-check").stdout)
+        listing = rows(
+            self.run_program(self.root / "one", "--list", "--buffered", "--no-check").stdout
+        )
         sums = [checksum(bytes([value])) for value in range(256)]
-        self.assertEqual({row[-1]: row[1] for row in listing}, {f"t{i}": sums[data[i]] for i in range(count)})
+        self.assertEqual(
+            {row[-1]: row[1] for row in listing}, {f"t{i}": sums[data[i]] for i in range(count)}
+        )
 
     @unittest.skipUnless(ON_CPU, "needs libhipcpu's single hardware queue")
     def test_compute_starts_before_the_load_ends(self):
@@ -164,7 +197,10 @@ class Safetensors(SampleTest):
             (encode({"a": entry("U7")}, four), "unknown dtype 'U7'"),
             (encode({"a": entry(shape=[-4])}, four), "needs a shape"),
             (encode({"a": entry(shape=[4.0])}, four), "needs a shape"),
-            (encode({"a": entry(shape=[2**32, 2**32], offsets=[0, 0])}), "larger than any file"),
+            (
+                encode({"a": entry(shape=[2**32, 2**32], offsets=[0, 0])}),
+                "larger than any file",
+            ),
             (encode({"a": entry("F4", [9])}, four), "whole number of bytes"),
             (encode({"a": entry(offsets=[4, 0])}, four), "needs data_offsets"),
             (encode({"a": entry(offsets=[0])}, four), "needs data_offsets"),
@@ -178,12 +214,14 @@ class Safetensors(SampleTest):
                 self.assert_refused(path, path, cause)
 
     def test_mistakes_on_the_command_line_are_explained(self):
-        self.check_command_line([
-            ([], "give one model"),
-            (["m", "--align", "48"], "power of two"),
-            (["m", "--streams", "0"], "from 1 to 64"),
-            (["m", "--nope"], "unknown option --nope"),
-        ])
+        self.check_command_line(
+            [
+                ([], "give one model"),
+                (["m", "--align", "48"], "power of two"),
+                (["m", "--streams", "0"], "from 1 to 64"),
+                (["m", "--nope"], "unknown option --nope"),
+            ]
+        )
 
 
 if __name__ == "__main__":
