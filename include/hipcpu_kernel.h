@@ -92,6 +92,7 @@ template <typename... Parameters> struct Launch {
     void pack(Parameters... values)
     {
         [[maybe_unused]] uint64_t *next = words;
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression): a parameter may be a pointer. */
         ((std::memcpy(next, &values, sizeof(Parameters)), next += words_in<Parameters>), ...);
     }
 
@@ -101,6 +102,7 @@ template <typename... Parameters> struct Launch {
         const uint64_t *start = words;
         for (size_t i = 0; i < position; i++)
             start += sizes[i];
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression): likewise. */
         alignas(T) unsigned char value[sizeof(T)];
         std::memcpy(value, start, sizeof value);
         return __builtin_bit_cast(T, value);
