@@ -32,8 +32,7 @@ hipError_t device_event_create(hipEvent_t *event)
 hipError_t device_event_destroy(hipEvent_t event)
 {
     const hipError_t error = checked(hip.hipEventDestroy(event_of(event)->handle));
-    if (error == hipSuccess)
-        mem_free(event);
+    mem_free(event); /* Also if HIP refuses, as it does once a reset has destroyed the event. */
     return error;
 }
 

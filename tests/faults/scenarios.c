@@ -77,6 +77,8 @@ static unsigned enqueue_slots(struct world *world)
                 world->handle, slot->base, &slot->size, &slot->offset, &slot->offset, &slot->result,
                 world->stream)))
             taken |= 1U << i;
+        else
+            slot->result = REFUSED; /* It has to stay so. */
     }
     return taken;
 }
@@ -85,7 +87,7 @@ static void drain(struct world *world, unsigned taken)
 {
     OWN_HIP(hipStreamSynchronize(world->stream));
     for (unsigned i = 0; i < SLOTS; i++)
-        CHECK(taken >> i & 1 ? world->slots[i].result != REFUSED : world->slots[i].result < 0);
+        CHECK((taken >> i & 1) == (world->slots[i].result != REFUSED));
 }
 
 static void stream(struct world *world)
@@ -106,6 +108,15 @@ static void registered_stream(struct world *world)
     succeeded(hipFileExtStreamSetReadAhead(world->stream, true));
     const unsigned taken = enqueue_slots(world);
     succeeded(hipFileStreamDeregister(world->stream));
+    drain(world, taken);
+}
+
+static void close_under_stream(struct world *world)
+{
+    if (!register_file(world))
+        return;
+    const unsigned taken = enqueue_slots(world);
+    close_driver();
     drain(world, taken);
 }
 
@@ -140,12 +151,15 @@ static void graph(struct world *world)
 }
 
 const struct scenario scenarios[] = {
-    {"sync", sync_calls, "HIPCPU_DIRECT_IO", "1"},
-    {"batch", batch, NULL, NULL},
-    {"stream", stream, NULL, NULL},
-    {"registered-stream", registered_stream, NULL, NULL},
-    {"stream-batch", stream_batch, NULL, NULL},
-    {"stream-batch-without-gates", stream_batch, "HIPCPU_DISABLE", "wait-values,host-func"},
-    {"graph", graph, NULL, NULL},
-    {NULL, NULL, NULL, NULL},
+    {"sync", sync_calls, "HIPCPU_DIRECT_IO", "1", false},
+    {"batch", batch, NULL, NULL, true},
+    {"batch-with-timeout", batch, "HIPFILE_BATCH_TIMEOUT_MS", "1000000", true},
+    {"stream", stream, NULL, NULL, false},
+    {"registered-stream", registered_stream, NULL, NULL, false},
+    {"stream-batch", stream_batch, NULL, NULL, false},
+    {"stream-batch-without-gates", stream_batch, "HIPCPU_DISABLE", "wait-values,host-func", false},
+    {"close-under-stream", close_under_stream, "HIPCPU_DISABLE", "stream-ids", false},
+    {"stream-on-another-device", stream, "HIPCPU_DEVICES", "2", false},
+    {"graph", graph, NULL, NULL, false},
+    {NULL, NULL, NULL, NULL, false},
 };

@@ -30,19 +30,24 @@ static const struct {
 static const char *const hip_functions[] = {HIP_REQUIRED(X) HIP_OPTIONAL(X)};
 #undef X
 
-/* What is left after a run without a fault: the little that lasts as long as the process. */
-static struct holdings *lasting;
+/* The HIP functions that a run without a fault calls, in memory that it shares with the parent. */
+static bool *called;
 static unsigned runs, failures;
 static bool came_in_close;
 
-static void run_scenario(const struct scenario *scenario, struct world *world)
+void close_driver(void)
 {
-    scenario->run(world);
     const bool came_before = injected();
     if (hipFileUseCount())
         CHECK_OK(hipFileDriverClose());
     came_in_close |= !came_before && injected();
     CHECK(hipFileUseCount() == 0);
+}
+
+static void run_scenario(const struct scenario *scenario, struct world *world)
+{
+    scenario->run(world);
+    close_driver();
     world_check(world);
 }
 
@@ -53,9 +58,11 @@ static bool fits(struct holdings now, struct holdings most)
            now.hip_objects <= most.hip_objects;
 }
 
-static void check_for_leaks(const struct fault *fault)
+static void check_for_leaks(const struct scenario *scenario, const struct fault *fault,
+                            struct holdings most)
 {
-    struct holdings most = *lasting;
+    /* A handle table keeps its page for good. Every scenario has files, and some have batches. */
+    most.allocations += 1 + scenario->has_batch;
     /* What HIP will not take back has to stay: one stream's gate, list and event at the most. */
     if (fault->kind == CALL_HIP && came_in_close) {
         most.hip_objects += 3;
@@ -70,10 +77,16 @@ static void check_for_leaks(const struct fault *fault)
         return;
     dprintf(STDERR_FILENO,
             "Leaked %ld allocations, %ld mapped bytes, %ld threads, %ld descriptors, %ld objects\n",
-            now.allocations - most.allocations, now.mapped_bytes - lasting->mapped_bytes,
+            now.allocations - most.allocations, now.mapped_bytes - most.mapped_bytes,
             now.threads - most.threads, now.descriptors - most.descriptors,
             now.hip_objects - most.hip_objects);
     _exit(1);
+}
+
+static void note_calls(void)
+{
+    for (size_t i = 0; i < COUNT_OF(hip_functions); i++)
+        called[i] = hipcpuCallCount(hip_functions[i]) > 0;
 }
 
 static _Noreturn void run_in_child(const struct scenario *scenario, const struct fault *fault)
@@ -82,6 +95,7 @@ static _Noreturn void run_in_child(const struct scenario *scenario, const struct
     alarm(HANG_SECONDS);
     if (scenario->variable)
         setenv(scenario->variable, scenario->value, 1);
+    const struct holdings before = count_holdings();
     world_create(&world);
     world_reset(&world);
     inject(fault);
@@ -92,8 +106,8 @@ static _Noreturn void run_in_child(const struct scenario *scenario, const struct
     run_scenario(scenario, &world);
     world_destroy(&world);
     if (fault->nth == ULONG_MAX)
-        *lasting = count_holdings();
-    check_for_leaks(fault);
+        note_calls();
+    check_for_leaks(scenario, fault, before);
     _exit(came ? 0 : EXIT_NO_FAULT);
 }
 
@@ -119,6 +133,8 @@ static void sweep(const char *kind, const struct scenario *scenario, struct faul
 {
     const size_t functions = fault.kind == CALL_HIP ? COUNT_OF(hip_functions) : 1;
     for (size_t i = 0; i < functions; i++) {
+        if (fault.kind == CALL_HIP && !called[i])
+            continue;
         fault.function = fault.kind == CALL_HIP ? hip_functions[i] : NULL;
         for (fault.nth = 1; run(kind, scenario, &fault);)
             fault.nth++;
@@ -131,9 +147,9 @@ int main(int argc, char **argv)
     while (argc > 1 && kind < COUNT_OF(kinds) && strcmp(kinds[kind].name, argv[1]) != 0)
         kind++;
     CHECK(argc > 1 && kind < COUNT_OF(kinds));
-    lasting =
-        mmap(NULL, sizeof *lasting, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(lasting != MAP_FAILED);
+    called = mmap(NULL, COUNT_OF(hip_functions), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+                  -1, 0);
+    CHECK(called != MAP_FAILED);
     setenv("HIPFILE_STAGING_KB", "64", 0);
     setenv("HIPFILE_INLINE_KB", "4", 0);
     setenv("HIPFILE_CHUNK_KB", "16", 0);

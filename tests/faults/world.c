@@ -18,7 +18,11 @@ void world_create(struct world *world)
     *world = (struct world){.fd = bare_file("", 0, 0), .size = WORLD_SIZE};
     world->host = aligned_alloc(4096, WORLD_SIZE);
     CHECK(world->host);
+    int devices = 0;
+    CHECK_HIP(hipGetDeviceCount(&devices));
+    CHECK_HIP(hipSetDevice(devices - 1));
     CHECK_HIP(hipMalloc(&world->device, WORLD_SIZE));
+    CHECK_HIP(hipSetDevice(0));
     CHECK_HIP(hipStreamCreateWithFlags(&world->stream, hipStreamNonBlocking));
 }
 
@@ -95,6 +99,9 @@ void world_check(const struct world *world)
     for (const struct slot *slot = world->slots; slot < world->slots + SLOTS; slot++)
         CHECK(slot->result == SLOT_SIZE ||
               (slot->result == REFUSED ? injected() : excusable(-slot->result)));
+    int device = -1;
+    OWN_HIP(hipGetDevice(&device));
+    CHECK(device == 0);
     check_side(world, world->host, world->host);
     OWN_HIP(hipMemcpy(bytes, world->device, WORLD_SIZE, hipMemcpyDeviceToHost));
     check_side(world, bytes, world->device);

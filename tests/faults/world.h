@@ -49,10 +49,14 @@ bool succeeded(hipFileError_t error);
 /* The fault may hit the scenario's own HIP calls. It comes only once. */
 #define OWN_HIP(call) CHECK((call) == hipSuccess || (injected() && (call) == hipSuccess))
 
+/* If it is open. */
+void close_driver(void);
+
 struct scenario {
     const char *name;
     void (*run)(struct world *world);
     const char *variable, *value; /* Set in the environment, unless NULL. */
+    bool has_batch;
 };
 
 /* It ends with an entry whose name is NULL. */
