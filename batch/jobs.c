@@ -136,7 +136,7 @@ bool job_plan(struct job *job, struct piece *piece)
     struct chunk *chunk = take_chunk(job);
     if (!chunk)
         return false;
-    chunk->request.owner = (struct io_owner){TRACE_BATCH, (uintptr_t)job->batch};
+    chunk->request.owner = (struct io_owner){TRACE_BATCH, (uintptr_t)job->batch, 0};
     chunk->request.done = on_io;
     route(chunk, chunk_plan(chunk, &job->transfer, space_of(piece), false));
     return true;

@@ -49,6 +49,13 @@ static inline size_t chunk_footprint(size_t offset, size_t size)
     return round_up(offset % IO_PAGE + size, IO_PAGE);
 }
 
+/* The window for a staged transfer that takes turns through `pieces`. Half wait behind the ring, so
+ * that the drive gets more at once when it finishes many together, and not after they are copied. */
+static inline unsigned chunk_window(size_t pieces)
+{
+    return pieces >= 8 ? (unsigned)pieces / 2 : 0;
+}
+
 /* The staging that the transfer's next chunk would like. */
 size_t chunk_wanted(const struct transfer *transfer);
 

@@ -22,7 +22,7 @@ void flows_destroy(struct flows *flows)
 
 static struct flow_list *list_of(struct flows *flows, const struct flow *flow)
 {
-    return flow->in_flight < flows->window ? &flows->ready : &flows->full;
+    return flow->in_flight < flow->window ? &flows->ready : &flows->full;
 }
 
 /* Every change to a flow stands between these two, which keep it on the right list. */
@@ -63,14 +63,16 @@ static struct flow *flow_of(struct flows *flows, const struct io_request *reques
     return flow;
 }
 
-void flows_push(struct flows *flows, struct io_request *request)
+void flows_push(struct flows *flows, struct io_request *request, unsigned window)
 {
     struct flow *flow = flow_of(flows, request);
     const bool listed = !STAILQ_EMPTY(&flow->queued);
     request->flow = flow;
     STAILQ_INSERT_TAIL(&flow->queued, request, link);
-    if (!listed)
-        relist(flows, flow);
+    if (listed)
+        return;
+    flow->window = window && window < flows->window ? window : flows->window;
+    relist(flows, flow);
 }
 
 struct io_request *flows_peek(struct flows *flows, bool (*allowed)(const struct io_request *))

@@ -11,6 +11,7 @@ struct flow {
     TAILQ_ENTRY(flow) link; /* In `ready` or `full` while it has requests queued, or in `spare`. */
     struct io_list queued;
     unsigned in_flight;
+    unsigned window;
 };
 
 TAILQ_HEAD(flow_list, flow);
@@ -27,7 +28,8 @@ struct flows {
 void flows_init(struct flows *flows, unsigned window);
 void flows_destroy(struct flows *flows);
 
-void flows_push(struct flows *flows, struct io_request *request);
+/* A `window` that is not 0 narrows the flow's, once those queued before it have started. */
+void flows_push(struct flows *flows, struct io_request *request, unsigned window);
 /* The request whose turn it is, among those that `allowed` accepts if it is given. */
 struct io_request *flows_peek(struct flows *flows, bool (*allowed)(const struct io_request *));
 /* Takes the request that flows_peek gave. It holds a place in its window until flows_finish. */

@@ -121,7 +121,7 @@ void pool_submit(struct pool *pool, struct io_list *requests)
     unsigned count = 0;
     pthread_mutex_lock(&pool->lock);
     for (struct io_request *request; (request = io_list_pop(requests)); count++)
-        flows_push(&pool->flows, request);
+        flows_push(&pool->flows, request, 0);
     summon(pool, (unsigned)min_size(count, THREADS_PER_FILE));
     pthread_mutex_unlock(&pool->lock);
 }

@@ -18,6 +18,7 @@ enum io_op {
 struct io_owner {
     enum trace_track track;
     uint64_t id;
+    unsigned window; /* If not 0, a ring holds back all but this many. */
 };
 
 struct io_request {

@@ -54,7 +54,7 @@ static bool take_work(struct worker *worker)
     for (struct io_request *request; (request = inbox_take(&worker->inbox)); found = true) {
         for (struct io_request *next; request; request = next) {
             next = STAILQ_NEXT(request, link);
-            flows_push(&worker->flows, request);
+            flows_push(&worker->flows, request, request->owner.window);
         }
     }
     if (sweep) {
@@ -147,7 +147,7 @@ static void complete(void *context, void *data, int result)
         request->moved += (size_t)result;
     const bool is_short = result > 0 && request->moved < request->enough;
     if (is_short && !request->file->direct) {
-        flows_push(&worker->flows, request);
+        flows_push(&worker->flows, request, request->owner.window);
     } else if (is_short || blocking_may_succeed(result) || (!result && request->op == IO_WRITE)) {
         STAILQ_INSERT_TAIL(&worker->for_pool, request, link);
     } else if (result == -EIO && request->op == IO_WRITE) {

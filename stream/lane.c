@@ -7,6 +7,7 @@
 
 /* Bounds the chunks of a large batch on host memory. */
 #define IN_PLACE_MAX 1024
+#define SMALL_SLOT (128 * KIB)
 
 static void on_io(struct io_request *request);
 
@@ -82,7 +83,8 @@ static size_t plan(struct lane *lane, struct op *op, struct transfer *transfer, 
     struct chunk *chunk = &ours->chunk;
     ours->op = op;
     ours->slot = slot;
-    chunk->request.owner = (struct io_owner){TRACE_STREAM, (uintptr_t)lane->key.stream};
+    chunk->request.owner = (struct io_owner){TRACE_STREAM, (uintptr_t)lane->key.stream,
+                                             slot ? op->window : 0};
     chunk->request.done = on_io;
     const enum chunk_need need =
         chunk_plan(chunk, transfer,
@@ -145,10 +147,10 @@ static void fill(struct lane *lane, struct op *op, struct slot *slot)
 }
 
 /* Operations take slots in their order, so the first one can always have all that it needs. */
-static void fill_slots(struct lane *lane)
+static void fill_slots(struct lane *lane, bool ahead)
 {
     struct op *op;
-    while ((op = lane->filling) && (op->has_turn || op->read_ahead || op->dead)) {
+    while ((op = lane->filling) && (op->has_turn || (op->read_ahead && ahead) || op->dead)) {
         if (op->dead || !next_transfer(op, &op->next_staged, true))
             lane->filling = TAILQ_NEXT(op, link);
         else if (!STAILQ_EMPTY(&lane->free))
@@ -255,13 +257,13 @@ static void arm(struct lane *lane, struct op *op)
     pthread_cond_broadcast(&lane->changed);
 }
 
-void lane_advance(struct lane *lane)
+static void advance(struct lane *lane, bool ahead)
 {
     for (;;) {
         struct op *op = TAILQ_FIRST(&lane->ops);
         if (op && op->has_turn && !op->dead)
             start_in_place(lane, op);
-        fill_slots(lane);
+        fill_slots(lane, ahead);
         if (!op || op->armed == op->called || !step_is_ready(lane, op))
             break;
         arm(lane, op);
@@ -270,7 +272,22 @@ void lane_advance(struct lane *lane)
         sched_submit(lane->lanes->driver->sched, &lane->for_io);
 }
 
+void lane_advance(struct lane *lane)
+{
+    advance(lane, true);
+}
+
 /* ---- What drives it ---- */
+
+/* Waking a worker costs a callback as much as a small read does, so it waits until half the slots
+ * can be refilled together. A worker that is awake refills them as its reads end. */
+static bool worth_waking_for(const struct lane *lane)
+{
+    unsigned unused = 0;
+    for (const struct slot *slot = STAILQ_FIRST(&lane->free); slot; slot = STAILQ_NEXT(slot, link))
+        unused++;
+    return lane->slot_size > SMALL_SLOT || 2 * unused >= lane->slot_count;
+}
 
 static void on_io(struct io_request *request)
 {
@@ -327,7 +344,7 @@ void lane_step(struct lane *lane)
 
     const bool blocking = op->blocking;
     const uint32_t ticket = ++lane->called;
-    lane_advance(lane);
+    advance(lane, worth_waking_for(lane));
     while (blocking && lane->armed != ticket)
         pthread_cond_wait(&lane->changed, &lane->lock);
 }

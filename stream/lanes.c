@@ -290,7 +290,9 @@ static int add_first_slot(struct lane *lane)
     struct piece *piece = staging_take_first(lane->lanes->driver->staging, lane->key.slot_size);
     if (!piece)
         return fail(ENOMEM, "There is no memory for staging");
+    pthread_mutex_lock(&lane->lock);
     lane->slot_size = min_size(piece->size, lane->key.slot_size);
+    pthread_mutex_unlock(&lane->lock);
     return add_slot(lane, piece);
 }
 
@@ -315,6 +317,7 @@ static int provide_staging(struct lane *lane, struct op *op)
     /* Larger steps cost fewer callbacks, but most slots should be with the drive at any time. */
     const size_t group = fills <= 2 && fills <= lane->slot_count ? fills : lane->slot_count / 4;
     op->group = (uint8_t)max_size(1, min_size(group, OP_GROUP_MAX));
+    op->window = op->count == 1 ? (uint8_t)chunk_window(min_size(fills, lane->slot_count)) : 0;
     op->copy_steps = (unsigned)((fills + op->group - 1) / op->group);
     return status;
 }
