@@ -8,8 +8,8 @@
 #include <strings.h>
 
 #include "base/log.h"
-#include "base/thread.h"
 #include "runtime/error.h"
+#include "runtime/machine.h"
 #include "runtime/settings_table.h"
 
 #define PARAMETER(name) "hipFileParam" #name, hipFileParam##name
@@ -19,17 +19,17 @@
 #define TEXT KIND_TEXT, 0, 0, 0, 0
 #define OURS false
 #define AMDS true
-#define BY_CPU_COUNT 0
+#define BY_MACHINE 0
 
 // clang-format off
 const struct setting_row setting_rows[ROW_COUNT] = {
     [SETTING_STATS_LEVEL]        = {"HIPFILE_STATS_LEVEL",              PARAMETER(ProfileStats),                       SIZE(3, 0, 3, 1),                 AMDS},
     [SETTING_QUEUE_DEPTH]        = {"HIPFILE_QUEUE_DEPTH",              PARAMETER(ExecutionMaxIOQueueDepth),           SIZE(128, 1, 4096, 1),            OURS},
-    [SETTING_THREADS]            = {"HIPFILE_THREADS",                  PARAMETER(ExecutionMaxIOThreads),              SIZE(BY_CPU_COUNT, 1, 64, 1),     OURS},
+    [SETTING_THREADS]            = {"HIPFILE_THREADS",                  PARAMETER(ExecutionMaxIOThreads),              SIZE(BY_MACHINE, 1, 64, 1),       OURS},
     [SETTING_INLINE_KIB]         = {"HIPFILE_INLINE_KB",                PARAMETER(ExecutionMinIOThresholdSizeKB),      SIZE(1024, 0, 1048576, 1),        OURS},
-    [SETTING_PARALLELISM]        = {"HIPFILE_PARALLELISM",              PARAMETER(ExecutionMaxRequestParallelism),     SIZE(16, 1, 64, 1),               OURS},
+    [SETTING_PARALLELISM]        = {"HIPFILE_PARALLELISM",              PARAMETER(ExecutionMaxRequestParallelism),     SIZE(BY_MACHINE, 1, 64, 1),       OURS},
     [SETTING_CHUNK_KIB]          = {"HIPFILE_CHUNK_KB",                 PARAMETER(PropertiesMaxDirectIOSizeKB),        SIZE(1024, 4, 16384, 4),          OURS},
-    [SETTING_STAGING_KIB]        = {"HIPFILE_STAGING_KB",               PARAMETER(PropertiesMaxDeviceCacheSizeKB),     SIZE(131072, 64, 67108864, 4),    OURS},
+    [SETTING_STAGING_KIB]        = {"HIPFILE_STAGING_KB",               PARAMETER(PropertiesMaxDeviceCacheSizeKB),     SIZE(BY_MACHINE, 64, 67108864, 4), OURS},
     [SETTING_PIECE_KIB]          = {"HIPFILE_PIECE_KB",                 PARAMETER(PropertiesPerBufferCacheSizeKB),     SIZE(1024, 4, 16384, 4),          OURS},
     [SETTING_PINNED_KIB]         = {"HIPFILE_PINNED_KB",                PARAMETER(PropertiesMaxDevicePinnedMemSizeKB), SIZE(SIZE_MAX, 4, SIZE_MAX, 1),   OURS},
     [SETTING_BATCH_SIZE]         = {"HIPFILE_BATCH_SIZE",               PARAMETER(PropertiesIOBatchsize),              SIZE(65536, 1, 65536, 1),         OURS},
@@ -68,10 +68,16 @@ static struct slot {
 
 static size_t default_of(enum setting which)
 {
-    if (which != SETTING_THREADS)
+    switch (which) {
+    case SETTING_THREADS:
+        return machine_threads(machine_here());
+    case SETTING_PARALLELISM:
+        return machine_parallelism(machine_here());
+    case SETTING_STAGING_KIB:
+        return machine_staging_kib(machine_here());
+    default:
         return setting_rows[which].fallback;
-    const unsigned cpus = cpu_count();
-    return cpus == 1 ? 1 : min_size(max_size(cpus / 4, 2), 16);
+    }
 }
 
 static bool allows(const struct setting_row *row, size_t value)

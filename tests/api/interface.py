@@ -99,7 +99,7 @@ class Manual(unittest.TestCase):
             cells = [cell.strip(" `") for cell in listed[variable].split("|")]
             self.assertEqual(cells[0], parameter or "none", variable)
             default, *limits = values.split(", ")
-            if kind != "TEXT" and default != "BY_CPU_COUNT":
+            if kind != "TEXT" and default != "BY_MACHINE":
                 self.assertEqual(cells[1], default, variable)
             if kind == "SIZE":
                 step = "" if limits[2] == "1" else f", in steps of {limits[2]}"

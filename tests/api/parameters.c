@@ -132,14 +132,14 @@ Test(environment, the_api_wins_over_a_variable_which_wins_over_the_default)
 {
     setenv("HIPFILE_QUEUE_DEPTH", "not even read", 1);
     setenv("HIPFILE_CHUNK_KB", "64", 1);
-    setenv("HIPFILE_STAGING_KB", "", 1);
+    setenv("HIPFILE_PIECE_KB", "", 1);
     ASSERT_OK(hipFileSetParameterSizeT(DEPTH, 7));
     ASSERT_EQ(size_parameter(CHUNK), 0);
     ASSERT_OK(hipFileDriverOpen());
     setenv("HIPFILE_CHUNK_KB", "128", 1);
     ASSERT_EQ(size_parameter(DEPTH), 7);
     ASSERT_EQ(size_parameter(CHUNK), 64);
-    ASSERT_EQ(size_parameter(BUDGET), 131072);
+    ASSERT_EQ(size_parameter(hipFileParamPropertiesPerBufferCacheSizeKB), 1024);
 }
 
 Test(environment, truth_has_several_spellings_in_any_case)
@@ -195,6 +195,7 @@ Test(environment, amds_variables_fall_back_to_their_defaults_or_limits)
 Test(properties, they_are_the_same_before_and_after_opening)
 {
     setenv("HIPFILE_BATCH_TIMEOUT_MS", "250", 1);
+    setenv("HIPFILE_STAGING_KB", "65536", 1);
     ASSERT_OK(hipFileSetParameterSizeT(hipFileParamPropertiesIOBatchsize, 99));
     ASSERT_OK(hipFileSetParameterBool(hipFileParamExecutionParallelIO, false));
     for (int opens = 0; opens < 2; opens++) {
@@ -205,7 +206,7 @@ Test(properties, they_are_the_same_before_and_after_opening)
         ASSERT_EQ(now.nvfs.max_direct_io_size, 1024);
         ASSERT_EQ(now.nvfs.driver_control_flags, 1 << hipFileAllowCompatMode);
         ASSERT_EQ(now.feature_flags, 1 << hipFileBatchIOSupported | 1 << hipFileStreamsSupported);
-        ASSERT_EQ(now.max_device_cache_size, 131072);
+        ASSERT_EQ(now.max_device_cache_size, 65536);
         ASSERT_EQ(now.per_buffer_cache_size, 1024);
         ASSERT_EQ(now.max_device_pinned_mem_size, SIZE_MAX);
         ASSERT_EQ(now.max_batch_io_count, 99);

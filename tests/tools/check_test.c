@@ -26,12 +26,13 @@ static bool is_ok(const struct run *run, const char *topic)
 
 Test(check, a_working_gpu_gives_status_0_after_a_round_trip)
 {
+    setenv("HIPFILE_STAGING_KB", "65536", 1);
     const struct run *run = CHECK(PRETEND_GPU, ".");
     assert_finding(run, "runtime", "ok", "chosen with --runtime");
     assert_finding(run, "wait-values", "ok", "");
     assert_finding(run, "copy-kernel", "ok", "");
     assert_finding(run, "direct-gpu-path", "note", "not in this runtime");
-    assert_finding(run, "limits", "ok", "131072 KiB of staging; batches of 65536");
+    assert_finding(run, "limits", "ok", "65536 KiB of staging; batches of 65536");
     assert_finding(run, "round-trip", "ok", "written from and read into GPU memory");
     if (!is_ok(run, "io_uring") || !is_ok(run, "direct-io"))
         cr_skip_test("this machine lacks io_uring or O_DIRECT");
