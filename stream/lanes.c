@@ -334,8 +334,9 @@ int lanes_provide(struct lane *lane, struct op *op, const struct op_needs *needs
         pthread_mutex_unlock(&lane->lock);
     }
     const int status = needs->bytes ? provide_staging(lane, op) : 0;
-    /* In a graph, a last callback also marks the end of the launch. */
-    op->steps = op->copy_steps + (needs->writes || op->captured || !op->copy_steps);
+    /* A last callback also marks the end of a graph's launch, and of the last copy in a trace. */
+    op->steps =
+        op->copy_steps + (needs->writes || op->captured || !op->copy_steps || trace_begin());
     return status;
 }
 

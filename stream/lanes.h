@@ -9,10 +9,10 @@
 TAILQ_HEAD(lane_list, lane);
 
 struct lanes {
+    struct shared_map by_stream;
     struct driver *driver;
     struct op_cache ops;
     struct freelist chunks;
-    struct shared_map by_stream;
 
     pthread_mutex_t lock; /* Guards the rest. */
     struct lane_list live;

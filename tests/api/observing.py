@@ -126,12 +126,14 @@ class Trace(InScratchDirectory):
             self.assertEqual(spans[f"{owner}: file read"]["args"]["bytes"], 5000)
         for stream in streams:
             self.assertEqual(spans[f"{stream}: operation"]["args"]["bytes"], 5000)
+            self.assertEqual(spans[f"{stream}: copy"]["args"]["bytes"], 5000)
         self.assertEqual(spans["copy"]["args"], {"result": 5000})
 
     def test_a_stream_operation_of_several_steps_shows_its_copies(self):
         done = self.run_steps("io", TRACE="t.json", PIECE_KB="4", PARALLELISM="1")
-        names = {event["name"] for event in self.events()}
-        self.assertLessEqual({f"{stream}: copy" for stream in done.stdout.splitlines()}, names)
+        begun = Counter(event["name"] for event in self.events() if event["ph"] == "b")
+        # 5,000 bytes at an offset that is bound late may touch three pages.
+        self.assertEqual([begun[f"{stream}: copy"] for stream in done.stdout.splitlines()], [3, 3])
 
     def test_more_spans_than_its_buffer_holds_all_arrive_and_odd_names_stay_text(self):
         self.run_steps("many", TRACE="t.json")
