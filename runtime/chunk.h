@@ -50,7 +50,7 @@ static inline size_t chunk_footprint(size_t offset, size_t size)
 }
 
 /* The window for a staged transfer that takes turns through `pieces`. Half wait behind the ring, so
- * that the drive gets more at once when it finishes many together, and not after they are copied. */
+ * that a drive which finishes many together gets more at once, and not after they are copied. */
 static inline unsigned chunk_window(size_t pieces)
 {
     return pieces >= 8 ? (unsigned)pieces / 2 : 0;

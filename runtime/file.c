@@ -154,17 +154,23 @@ static int add(hipFileHandle_t *handle, const hipFileDescr_t *description)
     return status;
 }
 
-int file_register(hipFileHandle_t *handle, const hipFileDescr_t *description)
+static int open_and_add(hipFileHandle_t *handle, const hipFileDescr_t *description)
 {
+    if (!handle || !description)
+        return fail(hipFileInvalidValue, "The %s of the file to register is NULL",
+                    handle ? "description" : "place for the handle");
     struct driver *driver;
-    int status = handle && description
-                     ? driver_enter_or_open(&driver)
-                     : fail(hipFileInvalidValue, "The %s of the file to register is NULL",
-                            handle ? "description" : "place for the handle");
+    int status = driver_enter_or_open(&driver);
     if (!status) {
         status = add(handle, description);
         driver_leave();
     }
+    return status;
+}
+
+int file_register(hipFileHandle_t *handle, const hipFileDescr_t *description)
+{
+    const int status = open_and_add(handle, description);
     stats_call(STATS_FILE_REGISTER, !status);
     return status;
 }

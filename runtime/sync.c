@@ -63,9 +63,9 @@ static struct chunk *unused_chunk(struct call *call)
         return chunk;
     struct call_chunk *fresh = &call->chunks[call->used++];
     fresh->call = call;
-    fresh->chunk.request.owner = (struct io_owner){
-        TRACE_CALL, (uintptr_t)call,
-        transfer_is_on_device(call->transfer) ? chunk_window(call->window) : 0};
+    fresh->chunk.request.owner =
+        (struct io_owner){TRACE_CALL, (uintptr_t)call,
+                          transfer_is_on_device(call->transfer) ? chunk_window(call->window) : 0};
     fresh->chunk.request.done = on_done;
     return &fresh->chunk;
 }

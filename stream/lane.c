@@ -83,8 +83,8 @@ static size_t plan(struct lane *lane, struct op *op, struct transfer *transfer, 
     struct chunk *chunk = &ours->chunk;
     ours->op = op;
     ours->slot = slot;
-    chunk->request.owner = (struct io_owner){TRACE_STREAM, (uintptr_t)lane->key.stream,
-                                             slot ? op->window : 0};
+    chunk->request.owner =
+        (struct io_owner){TRACE_STREAM, (uintptr_t)lane->key.stream, slot ? op->window : 0};
     chunk->request.done = on_io;
     const enum chunk_need need =
         chunk_plan(chunk, transfer,

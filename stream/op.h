@@ -33,8 +33,8 @@ struct op {
     bool captured; /* A graph owns it, and it runs once for each launch. */
 
     /* Its shape on the stream. */
-    bool blocking; /* Its callbacks wait, and it has no gates. */
-    uint8_t group; /* The slots that one step copies. */
+    bool blocking;  /* Its callbacks wait, and it has no gates. */
+    uint8_t group;  /* The slots that one step copies. */
     uint8_t window; /* For its staged chunks. See io_owner. */
     unsigned copy_steps;
     unsigned steps; /* A last step with no copy waits for staged writes. */
