@@ -8,7 +8,7 @@
 #include "runtime/pinned_list.h"
 
 /* A longer trip would keep staging from the drive for too long. */
-#define LOAD_BYTES (2 * MIB)
+#define LOAD_BYTES (512 * KIB)
 /* From this many copies up, one launch is cheaper than a memcpy for each. */
 #define LAUNCH_FROM 4
 
