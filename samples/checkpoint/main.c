@@ -38,9 +38,10 @@ static void announce(const struct job *job, const char *verb, double started)
     if (!job->leader)
         return;
     const struct manifest *manifest = &job->arrays.manifest;
-    printf("%s step %" PRIu64 ", digest %016" PRIx64 ": %zu arrays, %.1f MiB, %zu ranks, %.3f s\n",
+    const size_t ranks = ranks_of_job().count;
+    printf("%s step %" PRIu64 ", digest %016" PRIx64 ": %zu arrays, %.1f MiB, %zu rank%s, %.3f s\n",
            verb, manifest->step, manifest_digest(manifest), manifest->count,
-           in_mib(manifest_file_size(manifest)), ranks_of_job().count, seconds_now() - started);
+           in_mib(manifest_file_size(manifest)), ranks, plural(ranks), seconds_now() - started);
     fflush(stdout);
 }
 

@@ -2,10 +2,8 @@
 
 #include "checkpoint/format.h"
 #include "checkpoint/store.h"
+#include "common/arguments.h"
 #include "common/program.h"
-
-#include <getopt.h>
-#include <stdlib.h>
 
 static const char help[] =
     "Usage: mpirun -n RANKS mpi-checkpoint DIR [options]\n"
@@ -38,7 +36,7 @@ struct options options_parse(int argc, char **argv)
 {
     struct options options = {
         .steps = 20, .every = 5, .keep = 2, .arrays = 64, .mean_size = 250000};
-    for (int code; (code = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+    for (int code; (code = next_option(argc, argv, known, help)) != -1;) {
         switch (code) {
         case 's':
             options.steps = option_number("steps", optarg, 0, MAX_STEP);
@@ -55,11 +53,6 @@ struct options options_parse(int argc, char **argv)
         case 'b':
             options.mean_size = option_number("bytes", optarg, 1, MIB * MIB);
             break;
-        case 'h':
-            fputs(help, stdout);
-            exit(EXIT_SUCCESS);
-        default:
-            die_of_option(code, argv);
         }
     }
     if (argc - optind != 1)

@@ -1,13 +1,9 @@
 #include "common/program.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 /* The length of the printable UTF-8 character at `text`, or 0. */
@@ -82,29 +78,6 @@ void die_of_usage(const char *format, ...)
     SAY(format);
     fprintf(stderr, "Try '%s --help'.\n", program_invocation_short_name);
     exit(EXIT_USAGE);
-}
-
-void die_of_option(int code, char **argv)
-{
-    const char *word = argv[optind - 1];
-    if (code == ':')
-        die_of_usage("%s needs a value", word);
-    if (optopt && strncmp(word, "--", 2) == 0 && strchr(word, '='))
-        die_of_usage("%.*s takes no value", (int)strcspn(word, "="), word);
-    if (optopt)
-        die_of_usage("unknown option -%c", optopt);
-    die_of_usage("unknown option %s", word);
-}
-
-uint64_t option_number(const char *option, const char *text, uint64_t least, uint64_t most)
-{
-    char *end;
-    errno = 0;
-    const uint64_t value = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || errno || value < least || value > most)
-        die_of_usage("--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option,
-                     least, most, text);
-    return value;
 }
 
 void finish_output(void)

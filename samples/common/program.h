@@ -1,4 +1,4 @@
-/* What every sample needs of its process: messages, memory, numbers from options, and time. */
+/* What every sample needs of its process: messages, memory and time. */
 
 #pragma once
 
@@ -19,12 +19,6 @@ void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
 noreturn void die_of_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* For what getopt_long returns that is no option: ':' or '?'. Its option string starts with ':'. */
-noreturn void die_of_option(int code, char **argv);
-
-/* The value of `--option`, which must be a decimal number within the bounds. */
-uint64_t option_number(const char *option, const char *text, uint64_t least, uint64_t most);
-
 /* Dies if standard output could not be written. */
 void finish_output(void);
 
@@ -43,6 +37,11 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 static inline double in_mib(uint64_t bytes)
 {
     return (double)bytes / (double)MIB;
+}
+
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
 }
 
 /* SplitMix64: the same sequence from the same seed on every machine. */

@@ -52,7 +52,7 @@ static void print_plan(FILE *out, const struct dataset *dataset, const char *dir
         fprintf(out, " (%zu skipped)", dataset->bad);
     const bool direct = !options->buffered && bypasses_page_cache(dataset->samples[0].path);
     fprintf(out, "\nPipeline     batches of up to %zu files, on %u stream%s, read %s\n",
-            options->batch_files, options->streams, options->streams == 1 ? "" : "s",
+            options->batch_files, options->streams, plural(options->streams),
             direct ? "with O_DIRECT" : "through the page cache");
     fflush(out);
 }

@@ -1,9 +1,7 @@
 #include "loader/options.h"
 
+#include "common/arguments.h"
 #include "common/program.h"
-
-#include <getopt.h>
-#include <stdlib.h>
 
 static const char help[] =
     "Usage: npy-loader [DIR] [options]\n"
@@ -44,7 +42,7 @@ static const struct option known[] = {
 
 #define NO_RANK SIZE_MAX
 
-static void apply(struct options *options, int code, char **argv)
+static void apply(struct options *options, int code)
 {
     switch (code) {
     case 'b':
@@ -90,11 +88,6 @@ static void apply(struct options *options, int code, char **argv)
     case 'O':
         options->measure_overlap = false;
         break;
-    case 'h':
-        fputs(help, stdout);
-        exit(EXIT_SUCCESS);
-    default:
-        die_of_option(code, argv);
     }
 }
 
@@ -111,8 +104,8 @@ struct options options_parse(int argc, char **argv)
         .check = true,
         .measure_overlap = true,
     };
-    for (int code; (code = getopt_long(argc, argv, ":h", known, NULL)) != -1;)
-        apply(&options, code, argv);
+    for (int code; (code = next_option(argc, argv, known, help)) != -1;)
+        apply(&options, code);
 
     if (argc - optind > 1)
         die_of_usage("one directory at most, but '%s' follows '%s'", argv[optind + 1],

@@ -129,9 +129,10 @@ int main(int argc, char **argv)
     const struct options options = options_parse(argc, argv);
     const struct model model = model_read(options.path);
     FILE *out = options.list ? stderr : stdout;
-    fprintf(out, "Model        %zu tensors in %zu layers, %.1f MiB, from %zu file%s\n",
-            model.tensors.count, model.layer_count, in_mib(model.bytes), model.shards.count,
-            model.shards.count == 1 ? "" : "s");
+    fprintf(out, "Model        %zu tensor%s in %zu layer%s, %.1f MiB, from %zu file%s\n",
+            model.tensors.count, plural(model.tensors.count), model.layer_count,
+            plural(model.layer_count), in_mib(model.bytes), model.shards.count,
+            plural(model.shards.count));
 
     raise_descriptor_limit();
     const hipFileExtInfo_t info = open_driver();

@@ -1,9 +1,7 @@
 #include "safetensors/options.h"
 
+#include "common/arguments.h"
 #include "common/program.h"
-
-#include <getopt.h>
-#include <stdlib.h>
 
 static const char help[] =
     "Usage: safetensors-loader MODEL [options]\n"
@@ -36,7 +34,7 @@ static const struct option known[] = {
 struct options options_parse(int argc, char **argv)
 {
     struct options options = {.load = {.streams = 2, .alignment = 256}, .check = true};
-    for (int code; (code = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+    for (int code; (code = next_option(argc, argv, known, help)) != -1;) {
         switch (code) {
         case 's':
             options.load.streams = (unsigned)option_number("streams", optarg, 1, 64);
@@ -55,11 +53,6 @@ struct options options_parse(int argc, char **argv)
         case 'C':
             options.check = false;
             break;
-        case 'h':
-            fputs(help, stdout);
-            exit(EXIT_SUCCESS);
-        default:
-            die_of_option(code, argv);
         }
     }
     if (argc - optind != 1)
