@@ -15,6 +15,8 @@
 #include <hipfile/error.hpp>
 #include <hipfile/file.hpp>
 #include <hipfile/future.hpp>
+#include <hipfile/request.hpp>
+#include <hipfile/span.hpp>
 #include <hipfile/stream.hpp>
 
 #if defined(__cpp_impl_coroutine) && __has_include(<coroutine>)

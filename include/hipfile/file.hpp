@@ -3,8 +3,8 @@
 #ifndef HIPFILE_FILE_HPP
 #define HIPFILE_FILE_HPP
 
-#include <hipfile/buffer.hpp>
 #include <hipfile/error.hpp>
+#include <hipfile/span.hpp>
 
 #include <cstdint>
 #include <fcntl.h>

@@ -3,10 +3,10 @@
 #ifndef HIPFILE_OPERATIONS_HPP
 #define HIPFILE_OPERATIONS_HPP
 
-#include <hipfile/batch.hpp>
-#include <hipfile/buffer.hpp>
 #include <hipfile/file.hpp>
 #include <hipfile/future.hpp>
+#include <hipfile/request.hpp>
+#include <hipfile/span.hpp>
 
 #include <optional>
 #include <string>

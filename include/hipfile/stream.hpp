@@ -3,9 +3,9 @@
 #ifndef HIPFILE_STREAM_HPP
 #define HIPFILE_STREAM_HPP
 
-#include <hipfile/batch.hpp>
 #include <hipfile/future.hpp>
 #include <hipfile/operations.hpp>
+#include <hipfile/request.hpp>
 #include <hipfile/resource.hpp>
 
 #include <memory>
