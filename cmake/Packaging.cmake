@@ -83,8 +83,10 @@ for machines without an AMD GPU.")
     set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
     set(CPACK_DEBIAN_PACKAGE_SECTION libs)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-    set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-    set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+    # CPack can generate this file, but warns then that the HIP runtimes have no version.
+    file(GENERATE OUTPUT ${generated}/shlibs CONTENT
+         "libhipfile $<TARGET_PROPERTY:hipfile,SOVERSION> sluice (>= ${PROJECT_VERSION})\n")
+    set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${generated}/shlibs)
     # Only compiling against the headers needs HIP's own.
     set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libamdhip64-dev | hip-dev")
     include(CPack)
