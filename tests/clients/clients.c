@@ -123,21 +123,27 @@ Test(clients, fastsafetensors_reads_large_ranges_past_the_end_from_several_threa
 #define RANKS 4
 #define BLOCKS 12
 
-/* What a job or rank does, start to finish: it writes every RANKS-th block out of order, and reads
- * each back. */
+/* What a job or rank does, start to finish: it writes its share of a file's blocks out of order,
+ * and reads each back. */
 struct job {
-    const struct test_file *file;
+    struct test_file files[RANKS];
+    unsigned ranks_per_file;
     size_t block;
 };
 
+static const struct test_file *file_of(const struct job *job, unsigned rank)
+{
+    return &job->files[rank / job->ranks_per_file];
+}
+
 static bool move_blocks(hipFileHandle_t handle, char *device, const struct job *job, unsigned rank)
 {
-    const size_t block = job->block;
+    const size_t block = job->block, sharers = job->ranks_per_file;
     char *check = malloc(block);
     bool passed = check != NULL;
     for (size_t i = 0; i < BLOCKS && passed; i++) {
-        const size_t at = (i * 5 % BLOCKS * RANKS + rank) * block;
-        const unsigned char *wanted = job->file->expected + at;
+        const size_t at = (i * 5 % BLOCKS * sharers + rank % sharers) * block;
+        const unsigned char *wanted = file_of(job, rank)->expected + at;
         passed = hipMemcpy(device, wanted, block, hipMemcpyHostToDevice) == hipSuccess &&
                  hipStreamSynchronize(NULL) == hipSuccess &&
                  hipFileWrite(handle, device, block, (hoff_t)at, 0) == (ssize_t)block &&
@@ -152,7 +158,7 @@ static bool move_blocks(hipFileHandle_t handle, char *device, const struct job *
 static bool run_job(unsigned rank, void *shared)
 {
     const struct job *job = shared;
-    const int fd = dup(job->file->fd);
+    const int fd = dup(file_of(job, rank)->fd);
     hipFileHandle_t handle = NULL;
     void *device = NULL;
     bool passed = !hipFileDriverOpen().err && hipSetDevice(0) == hipSuccess &&
@@ -180,32 +186,40 @@ static unsigned failures_in_processes(struct job *job)
     return failures;
 }
 
-static void run_jobs(size_t block, bool forked)
+static void run_jobs(size_t block, unsigned ranks_per_file, bool forked)
 {
 #ifdef __SANITIZE_THREAD__
     if (forked)
         cr_skip_test("ThreadSanitizer cannot follow threads that start after a fork");
 #endif
-    const size_t size = (size_t)RANKS * BLOCKS * block;
-    struct test_file file = test_file_unregistered(size, O_RDWR | O_DIRECT);
-    ASSERT_EQ(ftruncate(file.plain_fd, 0), 0);
-    struct job job = {&file, block};
+    const unsigned files = RANKS / ranks_per_file;
+    struct job job = {.ranks_per_file = ranks_per_file, .block = block};
+    for (unsigned i = 0; i < files; i++) {
+        job.files[i] = test_file_unregistered(block * BLOCKS * ranks_per_file, O_RDWR | O_DIRECT);
+        ASSERT_EQ(ftruncate(job.files[i].plain_fd, 0), 0);
+    }
     ASSERT_EQ(forked ? failures_in_processes(&job) : failures_on_threads(RANKS, run_job, &job), 0);
     ASSERT_EQ(hipFileUseCount(), 0);
-    test_file_check_and_destroy(&file);
+    for (unsigned i = 0; i < files; i++)
+        test_file_check_and_destroy(&job.files[i]);
 }
 
 Test(clients, fio_threads_each_open_write_verify_and_close)
 {
-    run_jobs(16 * KIB, false);
+    run_jobs(16 * KIB, RANKS, false);
 }
 
 Test(clients, fio_forked_jobs_each_open_write_verify_and_close)
 {
-    run_jobs(16 * KIB, true);
+    run_jobs(16 * KIB, RANKS, true);
 }
 
 Test(clients, ior_ranks_write_interleaved_unaligned_blocks_of_one_file)
 {
-    run_jobs(47008, true);
+    run_jobs(47008, RANKS, true);
+}
+
+Test(clients, ior_ranks_write_unaligned_blocks_of_one_file_each)
+{
+    run_jobs(47008, 1, true);
 }
