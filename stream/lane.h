@@ -64,6 +64,8 @@ struct lane {
     pthread_mutex_t enqueue_lock;
     uint32_t issued; /* Callbacks enqueued. The count is also the ticket of the step's gate. */
     bool unproven;   /* `passed` does not cover the last operation. */
+    /* Threads that wait for `passed`. Raised under this lock, and nothing is enqueued meanwhile. */
+    atomic_uint waiters;
     /* Changed under both locks. */
     unsigned slot_count;
     size_t slot_size; /* How much of each slot is used. A piece may be larger. */

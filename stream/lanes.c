@@ -175,7 +175,7 @@ static struct lane *find(struct lanes *lanes, const struct lane_key *key)
     for (struct map_node *node = map_find(shard, (uintptr_t)key->stream); node && !found;
          node = map_find_next(node)) {
         struct lane *lane = CONTAINER_OF(node, struct lane, by_stream);
-        if (lane->findable && same_key(&lane->key, key))
+        if (lane->findable && !lane->waiters && same_key(&lane->key, key))
             found = lane;
     }
     if (found)
@@ -238,7 +238,7 @@ int lanes_enter(struct lanes *lanes, const struct lane_key *key, struct lane **e
                 return status;
         }
         pthread_mutex_lock(&lane->enqueue_lock);
-        if (!is_worn_out(lane)) {
+        if (!is_worn_out(lane) && !lane->waiters) {
             *entered = lane;
             return 0;
         }
@@ -362,21 +362,26 @@ static struct lane *next_of(struct lanes *lanes, hipStream_t stream, struct lane
     return next;
 }
 
+/* An enqueue must not wait for the stream, so others go to another lane meanwhile. */
 static void wait_for_lane(struct lane *lane)
 {
     pthread_mutex_lock(&lane->enqueue_lock);
+    lane->waiters++;
+    pthread_mutex_unlock(&lane->enqueue_lock);
     struct device_scope scope;
     hipError_t error = hipSuccess;
     if (lane->issued && !device_enter(&scope, lane->key.device)) {
         error = device_event_wait(lane->passed);
         device_leave(&scope);
     }
-    /* A stream that has failed makes no more callbacks, so only I/O under way is waited for. */
+    /* A stream that has failed makes no more callbacks, so only I/O under way is waited for. One
+     * that has begun a capture still runs what it had before. */
+    const bool failed = error && error != hipErrorStreamCaptureUnsupported;
     pthread_mutex_lock(&lane->lock);
-    while (error ? lane->armed != lane->called : lane->op_count)
+    while (failed ? lane->armed != lane->called : lane->op_count)
         pthread_cond_wait(&lane->changed, &lane->lock);
     pthread_mutex_unlock(&lane->lock);
-    pthread_mutex_unlock(&lane->enqueue_lock);
+    lane->waiters--;
 }
 
 void lanes_wait_for(struct lanes *lanes, hipStream_t stream, uint64_t thread)

@@ -136,6 +136,34 @@ Test(calls, deregistering_waits_for_the_streams_io)
     assert_waits_for_io(IN_HOST, deregister);
 }
 
+static bool deregister_or_enqueue(unsigned index, void *blocker)
+{
+    if (index)
+        return deregister().err == hipFileSuccess;
+    static struct stream_io io = {.size = 100};
+    while (hipFileExtStreamSetReadAhead(stream, false).err == hipFileSuccess)
+        usleep(100);
+    linger();
+    const hipFileError_t enqueued = enqueue_read(file.handle, buffer.base, &io, stream);
+    blocker_release(blocker);
+    return !enqueued.err && !hipStreamSynchronize(stream) && io.result == 100;
+}
+
+Test(calls, an_enqueue_does_not_wait_for_a_thread_that_is_deregistering_the_stream)
+{
+    set_up(IN_DEVICE);
+    struct blocker blocker;
+    struct stream_io io;
+    const hipFileIOParams_t request = expected_read(&file, &buffer, 100, 0, 0);
+    ASSERT_OK(hipFileStreamRegister(stream, 0));
+    block_stream(&blocker, stream);
+    ASSERT_OK(enqueue_request(&request, &io, stream));
+    ASSERT_EQ(failures_on_threads(2, deregister_or_enqueue, &blocker), 0);
+    ASSERT_EQ(io.result, 100);
+    blocker_destroy(&blocker);
+    tear_down();
+}
+
 Test(calls, the_last_close_lets_stream_io_finish)
 {
     assert_waits_for_io(IN_DEVICE, hipFileDriverClose);

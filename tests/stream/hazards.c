@@ -72,6 +72,36 @@ Test(hazards, close_waits_for_an_operation_behind_one_whose_enqueue_failed)
     tear_down();
 }
 
+static void *release_later(void *blocker)
+{
+    linger();
+    linger();
+    blocker_release(blocker);
+    return NULL;
+}
+
+Test(hazards, deregistering_waits_for_earlier_io_of_a_stream_that_has_begun_a_capture)
+{
+    setenv("HIPCPU_VERSION", "60200000", 1);
+    set_up(IN_HOST);
+    struct blocker blocker;
+    struct stream_io io;
+    const hipFileIOParams_t request = expected_read(&file, &buffer, 8 * KIB, 0, 0);
+    ASSERT_OK(hipFileStreamRegister(stream, 0));
+    block_stream(&blocker, stream);
+    ASSERT_OK(enqueue_request(&request, &io, stream));
+    ASSERT_HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    pthread_t thread;
+    ASSERT_EQ(pthread_create(&thread, NULL, release_later, &blocker), 0);
+    ASSERT_OK(hipFileStreamDeregister(stream));
+    ASSERT_EQ(io.result, 8 * KIB);
+    pthread_join(thread, NULL);
+    const struct captured captured = end_capture();
+    captured_destroy(&captured);
+    blocker_finish(&blocker, stream);
+    tear_down();
+}
+
 static atomic_bool hold_next_query;
 static sem_t query_held;
 static sem_t query_released;
