@@ -24,9 +24,6 @@ void lane_reset(struct lane *lane)
     STAILQ_INIT(&lane->copying);
     STAILQ_INIT(&lane->for_io);
     lane->slot_count = 0;
-    /* A graph that is refused its first launch runs its kernels on whatever is here. */
-    if (lane->list.list)
-        lane->list.list->count = 0;
 }
 
 void lane_add_slot(struct lane *lane, struct piece *piece, uint64_t address)

@@ -122,6 +122,9 @@ static void start_afresh(struct lane *lane)
     lane->issued = lane->called = lane->armed = 0;
     if (lane->gate.word)
         *lane->gate.word = 0;
+    /* A graph that is refused its first launch runs its kernels on whatever is here. */
+    if (lane->list.list)
+        lane->list.list->count = 0;
     pthread_mutex_unlock(&lane->lock);
 }
 

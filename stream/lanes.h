@@ -37,7 +37,8 @@ void lanes_wait_for(struct lanes *lanes, hipStream_t stream, uint64_t thread);
 /* Takes back the lanes that their streams have passed. It calls HIP. */
 void lanes_reclaim(struct lanes *lanes);
 
-/* For the end of the driver. The lane is idle, and no kernel will use its slots. */
+/* For the end of the driver. The lane is idle and nobody will borrow its slots, but its last copy
+ * may be still to run. */
 void lane_give_back_slots(struct lane *lane);
 /* May wait for the device. */
 void lane_destroy(struct lane *lane);

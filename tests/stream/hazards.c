@@ -102,6 +102,44 @@ Test(hazards, deregistering_waits_for_earlier_io_of_a_stream_that_has_begun_a_ca
     tear_down();
 }
 
+static struct blocker *_Atomic before_next_launch;
+
+/* Another stream's work may come between a gate and its copy on a shared hardware queue. */
+__attribute__((visibility("default"))) __typeof__(hipcpuLaunch)
+    delayed_launch __asm__("hipcpuLaunch");
+hipError_t delayed_launch(void (*kernel)(const void *args), const void *args, size_t size,
+                          hipStream_t on)
+{
+    struct blocker *blocker = atomic_exchange(&before_next_launch, NULL);
+    if (blocker)
+        block_stream(blocker, on);
+    __typeof__(hipcpuLaunch) *real;
+    *(void **)&real = dlsym(RTLD_NEXT, "hipcpuLaunch");
+    return real(kernel, args, size, on);
+}
+
+Test(hazards, close_keeps_the_last_copy_of_a_read_whose_event_cannot_be_waited_for)
+{
+    static const char *const calls[] = {"hipEventRecord", "hipEventSynchronize"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        set_up(IN_DEVICE);
+        note_case("%s fails", calls[i]);
+        struct blocker blocker;
+        struct stream_io io;
+        const hipFileIOParams_t request = expected_read(&file, &buffer, 8 * KIB, 0, 0);
+        before_next_launch = &blocker;
+        hipcpuFailCall(calls[i], 1, hipErrorOutOfMemory);
+        ASSERT_OK(enqueue_request(&request, &io, stream));
+        pthread_t thread;
+        ASSERT_EQ(pthread_create(&thread, NULL, release_once_closing, &blocker), 0);
+        ASSERT_OK(hipFileDriverClose());
+        pthread_join(thread, NULL);
+        ASSERT_EQ(io.result, 8 * KIB);
+        blocker_finish(&blocker, stream);
+        tear_down();
+    }
+}
+
 static atomic_bool hold_next_query;
 static sem_t query_held;
 static sem_t query_released;
