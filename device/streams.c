@@ -40,6 +40,14 @@ static hipError_t unless_absent(hipError_t error, atomic_bool *absent)
     return hipSuccess;
 }
 
+/* Early ROCm 5 fails the question for the null stream, which never captures. */
+static bool is_null_streams_refusal(hipError_t error)
+{
+    if (error == hipErrorStreamCaptureImplicit)
+        return runtime_version() < HIP_RELEASE(5, 2);
+    return error == hipErrorUnknown && runtime_version() < HIP_RELEASE(6, 0);
+}
+
 static hipError_t describe_capture(hipStream_t stream, struct stream_info *info)
 {
     if (!hip.hipStreamGetCaptureInfo_v2 || atomic_load(&no_capture))
@@ -49,6 +57,8 @@ static hipError_t describe_capture(hipStream_t stream, struct stream_info *info)
     const hipError_t error = unless_absent(
         hip.hipStreamGetCaptureInfo_v2(stream, &status, &id, &info->graph, NULL, NULL),
         &no_capture);
+    if (!stream && is_null_streams_refusal(error))
+        return hipSuccess;
     info->capturing = status == hipStreamCaptureStatusActive;
     info->capture_id = id;
     if (error == hipSuccess && status == hipStreamCaptureStatusInvalidated)

@@ -140,6 +140,44 @@ Test(hazards, close_keeps_the_last_copy_of_a_read_whose_event_cannot_be_waited_f
     }
 }
 
+static _Atomic hipError_t null_streams_answer;
+
+__attribute__((visibility("default"))) __typeof__(hipStreamGetCaptureInfo_v2)
+    old_capture_info __asm__("hipStreamGetCaptureInfo_v2");
+hipError_t old_capture_info(hipStream_t on, hipStreamCaptureStatus *status, unsigned long long *id,
+                            hipGraph_t *graph, const hipGraphNode_t **nodes, size_t *count)
+{
+    if (!on && null_streams_answer)
+        return null_streams_answer;
+    __typeof__(hipStreamGetCaptureInfo_v2) *real;
+    *(void **)&real = dlsym(RTLD_NEXT, "hipStreamGetCaptureInfo_v2");
+    return real(on, status, id, graph, nodes, count);
+}
+
+static void use_null_stream(const char *version, hipError_t answer)
+{
+    setenv("HIPCPU_VERSION", version, 1);
+    null_streams_answer = answer;
+    set_up(IN_DEVICE);
+    struct stream_io io;
+    const hipFileIOParams_t request = expected_read(&file, &buffer, 8 * KIB, 0, 0);
+    ASSERT_OK(hipFileStreamRegister(NULL, 0));
+    ASSERT_OK(enqueue_request(&request, &io, NULL));
+    ASSERT_OK(hipFileStreamDeregister(NULL));
+    ASSERT_EQ(io.result, 8 * KIB);
+    tear_down();
+}
+
+Test(hazards, the_null_stream_works_on_rocm_5_2_which_fails_the_question_about_its_capture)
+{
+    use_null_stream("50221153", hipErrorUnknown);
+}
+
+Test(hazards, the_null_stream_works_on_earlier_rocm_which_always_claims_an_implicit_capture)
+{
+    use_null_stream("50120531", hipErrorStreamCaptureImplicit);
+}
+
 static atomic_bool hold_next_query;
 static sem_t query_held;
 static sem_t query_released;
