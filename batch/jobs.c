@@ -116,6 +116,11 @@ static void route(struct chunk *chunk, enum chunk_need need)
 {
     struct job *job = job_of(chunk);
     struct batch *batch = job->batch;
+    /* Cancel's sweep may be over, and would not find it queued behind a stalled file. */
+    if (need == CHUNK_IO && io_is_cancelled(&chunk->request)) {
+        chunk->request.error = -ECANCELED;
+        need = chunk_after_io(chunk);
+    }
     if (need == CHUNK_IO) {
         job->binding += !chunk_io_is_private(chunk);
         STAILQ_INSERT_TAIL(&batch->for_io, &chunk->request, link);

@@ -143,6 +143,28 @@ Test(cancel, reads_that_wait_for_their_copy_are_dropped_or_delivered_as_reported
     tear_down();
 }
 
+Test(cancel, a_write_cancelled_during_its_copy_does_not_queue_behind_a_stalled_file)
+{
+    setenv("HIPCPU_QUEUES", "1", 1);
+    submit_stalled(IN_HOST, hipFileBatchWrite);
+    fake_file_await_running(file, 16);
+    struct test_buffer source = test_buffer_create(IN_DEVICE, EACH);
+    hipFileIOParams_t request = write_request(fake_file_handle(file), source.base, EACH, 0, 0);
+    hipFileBatchHandle_t other = test_batch_create(1);
+    hipStream_t urgent = test_stream_create_urgent();
+    struct blocker blocker;
+    block_stream(&blocker, urgent);
+    ASSERT_OK(hipFileBatchIOSubmit(other, 1, &request, 0));
+    linger();
+    ASSERT_OK(hipFileBatchIOCancel(other));
+    blocker_finish(&blocker, urgent);
+    collect_events(other, 1, events);
+    ASSERT_EQ(events[0].status, hipFileCanceled);
+    test_stream_destroy(urgent);
+    test_buffer_destroy(&source);
+    tear_down();
+}
+
 Test(cancel, racing_with_completion_gives_one_true_event_each)
 {
     struct test_file real = test_file_create(COUNT * EACH, O_RDONLY | O_DIRECT);
