@@ -348,7 +348,7 @@ static void destroy(void *object)
 void batch_destroy(hipFileBatchHandle_t handle)
 {
     /* Entered, so that a Close on another thread also waits for these buffers to be left alone. */
-    const bool entered = driver_enter();
+    const bool entered = driver_enter_or_await_close();
     struct batch *batch = handle_revoke(&table, handle);
     stats_call(STATS_BATCH_DESTROY, batch);
     if (batch)

@@ -43,6 +43,17 @@ struct driver *driver_enter(void)
     return NULL;
 }
 
+struct driver *driver_enter_or_await_close(void)
+{
+    struct driver *driver = driver_enter();
+    if (driver)
+        return driver;
+    pthread_mutex_lock(&life_lock);
+    driver = driver_enter();
+    pthread_mutex_unlock(&life_lock);
+    return driver;
+}
+
 void driver_leave(void)
 {
     inside--;

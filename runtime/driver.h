@@ -27,6 +27,8 @@ struct driver {
  * Neither takes a lock. NULL means that the driver is closed. */
 struct driver *driver_enter(void);
 void driver_leave(void);
+/* For a call that promises to outlast I/O, which a Close under way may still be ending. */
+struct driver *driver_enter_or_await_close(void);
 /* Opens a closed driver first. Returns 0 or a failure. */
 int driver_enter_or_open(struct driver **driver);
 

@@ -86,23 +86,22 @@ int stream_register(hipStream_t stream, unsigned flags)
 
 int stream_deregister(hipStream_t stream)
 {
+    struct driver *driver = driver_enter_or_await_close();
     const uint64_t key = key_of(stream);
     struct map *shard = shared_map_lock(&by_stream, key);
     struct registration *registration = find(shard, key);
     if (registration)
         map_remove(shard, &registration->by_stream);
     shared_map_unlock(shard);
-    if (!registration)
-        return unknown(stream);
+    const int status = registration ? 0 : unknown(stream);
     mem_free(registration);
 
-    struct driver *driver = driver_enter();
     if (driver) {
-        if (driver->lanes)
+        if (!status && driver->lanes)
             lanes_wait_for(driver->lanes, stream, enqueue_thread_of(stream));
         driver_leave();
     }
-    return 0;
+    return status;
 }
 
 int stream_set_read_ahead(hipStream_t stream, bool enable)

@@ -269,6 +269,32 @@ Test(cancel, the_last_close_returns_only_once_the_buffer_is_safe)
     assert_waits_for_host_reads(close_and_open);
 }
 
+static bool close_or_destroy(unsigned index, void *shared)
+{
+    (void)shared;
+    if (index)
+        return hipFileDriverClose().err == hipFileSuccess;
+    while (hipFileBatchIOCancel(batch).err == hipFileSuccess)
+        usleep(100);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, resume_later, file))
+        return false;
+    destroy();
+    const bool safe = !fake_file_calls(file).running;
+    pthread_join(thread, NULL);
+    return safe;
+}
+
+Test(cancel, destroy_during_the_last_close_returns_only_once_the_buffer_is_safe)
+{
+    submit_stalled(IN_HOST, hipFileBatchRead);
+    fake_file_await_running(file, 1);
+    ASSERT_EQ(failures_on_threads(2, close_or_destroy, NULL), 0);
+    test_buffer_refill(&buffer);
+    ASSERT_OK(hipFileDriverOpen());
+    tear_down();
+}
+
 static bool wait_or_destroy(unsigned index, void *shared)
 {
     (void)shared;

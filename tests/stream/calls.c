@@ -170,6 +170,29 @@ Test(calls, the_last_close_lets_stream_io_finish)
     assert_waits_for_io(IN_HOST, hipFileDriverClose);
 }
 
+static bool close_or_deregister(unsigned index, void *io)
+{
+    if (index)
+        return hipFileDriverClose().err == hipFileSuccess;
+    while (hipFileBufDeregister(&stream).err != hipFileDriverClosing)
+        usleep(100);
+    (void)deregister();
+    return ((const struct stream_io *)io)->result != RESULT_UNSET;
+}
+
+Test(calls, deregistering_during_the_last_close_still_outlasts_the_streams_io)
+{
+    set_up(IN_DEVICE);
+    struct blocker blocker;
+    struct stream_io io = {.size = 0};
+    ASSERT_OK(hipFileStreamRegister(stream, 0));
+    block_stream(&blocker, stream);
+    ASSERT_OK(enqueue_read(file.handle, buffer.base, &io, stream));
+    ASSERT_EQ(failures_on_threads(2, close_or_deregister, &io), 0);
+    blocker_finish(&blocker, stream);
+    tear_down();
+}
+
 Test(calls, the_last_close_gives_up_on_a_stream_that_does_not_move)
 {
     use_small_chunks();
