@@ -33,6 +33,12 @@ hipError_t device_enter(struct device_scope *scope, int device);
 /* Restores the thread's device, last error and capture mode. */
 void device_leave(const struct device_scope *scope);
 
+/* Marks the calling thread as one that nobody joins, so that it may still be running at exit. */
+void device_mark_straggler(void);
+/* At exit, before HIP's own handlers. Waits until the deadline for stragglers to leave their
+ * scopes, and none returns from device_enter afterwards. Neither of these needs a scope. */
+void device_stop_stragglers(uint64_t deadline);
+
 /* Words for `error`, with the cause when no runtime could be bound. Needs no scope. */
 const char *device_error_text(hipError_t error);
 

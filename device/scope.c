@@ -2,8 +2,12 @@
 
 #include "device/scope.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "base/util.h"
 
 #define NO_CAPTURE_MODE (-1)
 
@@ -13,6 +17,10 @@ static atomic_int device_count;
 static atomic_bool no_capture_modes;
 
 static _Thread_local bool last_error_changed;
+
+static _Thread_local bool is_straggler;
+static atomic_uint straggler_scopes;
+static atomic_bool stragglers_stopped;
 
 hipError_t checked(hipError_t error)
 {
@@ -121,11 +129,46 @@ static hipError_t switch_device(struct device_scope *scope, int device)
     return error;
 }
 
+void device_mark_straggler(void)
+{
+    is_straggler = true;
+}
+
+void device_stop_stragglers(uint64_t deadline)
+{
+    if (atomic_exchange(&stragglers_stopped, true))
+        return;
+    while (straggler_scopes && now_ns() < deadline)
+        (void)usleep(200);
+}
+
+static void admit_straggler(void)
+{
+    straggler_scopes++;
+    if (!stragglers_stopped)
+        return;
+    straggler_scopes--;
+    for (;;)
+        (void)pause();
+}
+
+static void reset_in_child(void)
+{
+    straggler_scopes = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, reset_in_child);
+}
+
 hipError_t device_enter(struct device_scope *scope, int device)
 {
     hipError_t error = table_bind();
     if (error != hipSuccess)
         return error;
+    if (is_straggler)
+        admit_straggler();
     *scope = (struct device_scope){.users_error = last_error_save(),
                                    .users_capture_mode = NO_CAPTURE_MODE};
     error = runtime_start();
@@ -150,6 +193,8 @@ void device_leave(const struct device_scope *scope)
         checked(hip.hipSetDevice(scope->users_device)) != hipSuccess)
         (void)hip.hipSetDevice(scope->users_device);
     last_error_restore(scope->users_error);
+    if (is_straggler)
+        straggler_scopes--;
 }
 
 const char *device_error_text(hipError_t error)

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "device/device.h"
 #include "runtime/calls.h"
 #include "runtime/courier.h"
 #include "runtime/crew.h"
@@ -73,14 +74,16 @@ void driver_release(struct driver *driver)
 static void stop_at_exit(void)
 {
     exiting = true;
-    struct driver *driver = driver_enter();
-    if (!driver)
-        return;
     const uint64_t deadline = now_ns() + DRIVER_GRACE_NS;
-    for (const struct driver_client *client = clients; client; client = client->next)
-        if (client->exit)
-            client->exit(driver, deadline);
-    driver_leave();
+    struct driver *driver = driver_enter();
+    if (driver) {
+        for (const struct driver_client *client = clients; client; client = client->next)
+            if (client->exit)
+                client->exit(driver, deadline);
+        driver_leave();
+    }
+    /* An earlier Close may have left its freeing to a thread, and HIP is about to go. */
+    device_stop_stragglers(deadline);
 }
 
 bool driver_is_exiting(void)
@@ -177,15 +180,20 @@ int driver_enter_or_open(struct driver **driver)
     return status;
 }
 
-static void *retire(void *argument)
+static void retire(struct driver *driver)
 {
-    struct driver *driver = argument;
     while (driver->holds)
         (void)usleep(1000);
     for (const struct driver_client *client = clients; client; client = client->next)
         if (client->retire)
             client->retire(driver);
     destroy(driver);
+}
+
+static void *retire_on_thread(void *driver)
+{
+    device_mark_straggler();
+    retire(driver);
     return NULL;
 }
 
@@ -206,7 +214,7 @@ static void retire_here(struct driver *driver, bool soon)
 static void retire_aside(struct driver *driver, bool soon)
 {
     pthread_t thread;
-    if (thread_start(&thread, "sluice-close", retire, driver)) {
+    if (thread_start(&thread, "sluice-close", retire_on_thread, driver)) {
         retire_here(driver, soon);
         return;
     }

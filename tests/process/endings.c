@@ -9,6 +9,9 @@
 
 #include "tests/rig/bare.h"
 
+/* Only libhipcpu has it. */
+unsigned long hipcpuCallCount(const char *function) __attribute__((weak));
+
 #define COUNT 32
 #define SIZE (64 * KIB + 1)
 
@@ -115,6 +118,23 @@ static void drain_at_exit(void)
     last_words = drain_stream;
 }
 
+/* HIP's own exit handlers have run by now. */
+static void unblock_and_watch_hip(void)
+{
+    if (!blocker || !hipcpuCallCount)
+        return;
+    const unsigned long calls = hipcpuCallCount(NULL);
+    __atomic_store_n(blocker, 1, __ATOMIC_RELEASE);
+    usleep(200000);
+    CHECK(hipcpuCallCount(NULL) == calls);
+}
+
+static void close_then_unblock_at_exit(void)
+{
+    close_driver();
+    last_words = unblock_and_watch_hip;
+}
+
 static void reset_device_then_close(void)
 {
     CHECK_HIP(hipDeviceReset());
@@ -152,6 +172,7 @@ static const struct {
     {"exit", just_exit},
     {"close-at-exit", close_at_exit},
     {"drain-at-exit", drain_at_exit},
+    {"close-then-unblock-at-exit", close_then_unblock_at_exit},
     {"reset-then-close", reset_device_then_close},
     {"close-then-reset", close_then_reset_device},
     {"exit-under-a-reader", exit_under_a_reader},

@@ -41,6 +41,11 @@ Test(exit, lets_a_later_handler_close_the_driver_with_a_stream_still_blocked)
     end("blocked", "close-at-exit");
 }
 
+Test(exit, stops_the_freeing_that_a_close_left_to_a_thread)
+{
+    end("blocked", "close-then-unblock-at-exit");
+}
+
 Test(exit, lets_a_later_handler_drain_a_busy_stream)
 {
     end_with_and_without_gates("busy", "drain-at-exit");
