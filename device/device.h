@@ -145,9 +145,10 @@ hipError_t device_enqueue_gate(hipStream_t stream, const struct gate *gate, uint
 
 /* ---- Copies ---- */
 
-/* Between pinned host memory, by its host address, and device or managed memory. */
+/* Between pinned host memory, by its host address, and device or managed memory. With `may_wait`
+ * the runtime can make the copy on this thread; the caller still has to wait for the stream. */
 hipError_t device_enqueue_memcpy(hipStream_t stream, void *to, const void *from, size_t size,
-                                 bool to_device);
+                                 bool to_device, bool may_wait);
 
 /* Builds and loads the copy kernel for this device. The first call may take a second and wait for
  * the device; later ones are cheap. hipErrorNotSupported means that none can be had, and is

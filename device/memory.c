@@ -92,8 +92,10 @@ hipError_t device_address_of(void *host, uint64_t *address)
 }
 
 hipError_t device_enqueue_memcpy(hipStream_t stream, void *to, const void *from, size_t size,
-                                 bool to_device)
+                                 bool to_device, bool may_wait)
 {
     const hipMemcpyKind kind = to_device ? hipMemcpyHostToDevice : hipMemcpyDeviceToHost;
+    if (may_wait && hip.hipMemcpyWithStream)
+        return checked(hip.hipMemcpyWithStream(to, from, size, kind, stream));
     return checked(hip.hipMemcpyAsync(to, from, size, kind, stream));
 }

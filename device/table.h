@@ -59,6 +59,7 @@ struct pointer_attributes {
 
 /* NULL where the runtime lacks them. The last four belong to libhipcpu and libhipcuda. */
 #define HIP_OPTIONAL(X)                                                                            \
+    X(hipError_t, hipMemcpyWithStream, void *, const void *, size_t, hipMemcpyKind, hipStream_t)   \
     X(hipError_t, hipDeviceGetUuid, void *, int)                                                   \
     X(hipError_t, hipGetDeviceProperties, void *, int)                                             \
     X(hipError_t, hipGetDevicePropertiesR0600, void *, int)                                        \

@@ -120,7 +120,8 @@ static hipError_t enqueue(struct driver *driver, struct courier *courier, int de
             list->copies[count++] = copy;
         else if (!error)
             error = device_enqueue_memcpy(courier->stream, (void *)copy.to, (const void *)copy.from,
-                                          copy.size, chunk->transfer->op == IO_READ);
+                                          copy.size, chunk->transfer->op == IO_READ,
+                                          !STAILQ_NEXT(request, link));
         if (error)
             return error;
         bytes += copy.size;
