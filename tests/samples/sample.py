@@ -43,9 +43,7 @@ def rows(listing):
 
 
 def environment(extra=None):
-    # ThreadSanitizer otherwise sleeps for a second at each exit.
-    tsan = "atexit_sleep_ms=0:" + os.environ.get("TSAN_OPTIONS", "")
-    return {**os.environ, "TSAN_OPTIONS": tsan, **(extra or {})}
+    return {**os.environ, **(extra or {})}
 
 
 class SampleTest(unittest.TestCase):

@@ -37,8 +37,6 @@ void enter_directory(void)
     const char *parent = getenv("SLUICE_TEST_DIR");
     snprintf(directory, sizeof directory, "%s/sluice-test.XXXXXX", parent ? parent : "/var/tmp");
     cr_assert(mkdtemp(directory) && chdir(directory) == 0, "%s: %s", directory, strerror(errno));
-    /* Otherwise it sleeps for a second as each of the command's processes ends. */
-    setenv("TSAN_OPTIONS", "atexit_sleep_ms=0", 0);
 }
 
 void leave_directory(void)
