@@ -76,25 +76,6 @@ Test(driver, transfers_and_deregistering_fail_while_it_is_closed)
     ASSERT_EQ(hipFileUseCount(), 0);
 }
 
-Test(driver, only_the_last_close_drops_what_was_registered)
-{
-    struct test_file file = test_file_create(4096, O_RDWR);
-    hipFileBatchHandle_t batch = test_batch_create(1);
-    ASSERT_OK(hipFileBufRegister(memory, sizeof memory, 0));
-    ASSERT_OK(hipFileStreamRegister(NULL, 0));
-    ASSERT_OK(hipFileDriverOpen());
-    ASSERT_OK(hipFileDriverClose());
-    ASSERT_EQ(hipFileRead(file.handle, memory, 10, 0, 0), 10);
-
-    ASSERT_OK(hipFileDriverClose());
-    ASSERT_OK(hipFileDriverOpen());
-    ASSERT_EQ(hipFileRead(file.handle, memory, 10, 0, 0), -hipFileHandleNotRegistered);
-    ASSERT_CODE(hipFileBufDeregister(memory), hipFileMemoryNotRegistered);
-    ASSERT_CODE(hipFileBatchIOCancel(batch), hipFileInvalidValue);
-    ASSERT_CODE(hipFileStreamDeregister(NULL), hipFileInvalidValue);
-    test_file_destroy(&file);
-}
-
 static bool child_starts_afresh(void)
 {
     hipFileStatsLevel1_t stats;

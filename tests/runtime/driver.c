@@ -150,6 +150,7 @@ Test(driver, only_the_last_close_drops_files_buffers_batches_and_streams)
     ASSERT_OK(hipFileDriverClose());
     ASSERT_OK(hipFileDriverOpen());
     hipFileHandle_t stale = file.handle;
+    ASSERT_EQ(hipFileRead(stale, memory, 1, 0, 0), -hipFileHandleNotRegistered);
     ASSERT_OK(register_fd(&file.handle, file.fd));
     ASSERT_EQ(hipFileRead(stale, memory, 1, 0, 0), -hipFileHandleNotRegistered);
     ASSERT_CODE(hipFileBufDeregister(memory), hipFileMemoryNotRegistered);
