@@ -22,11 +22,6 @@ struct file *file_acquire(hipFileHandle_t handle)
     return handle_acquire(&table, handle);
 }
 
-void file_hold(struct file *file)
-{
-    handle_hold(file->slot);
-}
-
 static void destroy(struct file *file)
 {
     io_file_close(&file->io);

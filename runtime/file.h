@@ -23,7 +23,6 @@ struct file {
 
 /* Takes a reference. NULL if the handle is not registered. */
 struct file *file_acquire(hipFileHandle_t handle);
-void file_hold(struct file *file);
 void file_release(struct file *file);
 
 /* Whether the GPU driver may be asked to move this file's bytes itself. */

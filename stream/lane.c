@@ -80,8 +80,7 @@ static size_t plan(struct lane *lane, struct op *op, struct transfer *transfer, 
     struct chunk *chunk = &ours->chunk;
     ours->op = op;
     ours->slot = slot;
-    chunk->request.owner =
-        (struct io_owner){TRACE_STREAM, (uintptr_t)lane->key.stream, slot ? op->window : 0};
+    chunk->request.owner = (struct io_owner){TRACE_STREAM, (uintptr_t)lane->key.stream, op->window};
     chunk->request.done = on_io;
     const enum chunk_need need =
         chunk_plan(chunk, transfer,
@@ -280,10 +279,12 @@ void lane_advance(struct lane *lane)
  * can be refilled together. A worker that is awake refills them as its reads end. */
 static bool worth_waking_for(const struct lane *lane)
 {
+    if (lane->slot_size > SMALL_SLOT)
+        return true;
     unsigned unused = 0;
     for (const struct slot *slot = STAILQ_FIRST(&lane->free); slot; slot = STAILQ_NEXT(slot, link))
         unused++;
-    return lane->slot_size > SMALL_SLOT || 2 * unused >= lane->slot_count;
+    return 2 * unused >= lane->slot_count;
 }
 
 static void on_io(struct io_request *request)

@@ -35,7 +35,7 @@ struct op {
     /* Its shape on the stream. */
     bool blocking;  /* Its callbacks wait, and it has no gates. */
     uint8_t group;  /* The slots that one step copies. */
-    uint8_t window; /* For its staged chunks. See io_owner. */
+    uint8_t window; /* 0 unless it is one staged transfer. See io_owner. */
     unsigned copy_steps;
     unsigned steps; /* A last step with no copy waits for staged writes. */
 

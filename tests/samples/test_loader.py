@@ -216,7 +216,6 @@ class Loader(SampleTest):
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
-                env=environment(),
             ) as loader:
                 self.addCleanup(loader.kill)
                 next(line for line in loader.stdout if line.startswith("1\t"))

@@ -2,7 +2,7 @@
 
 #include "tools/bench/methods.h"
 
-/* The library keeps this many chunks of one transfer in flight. */
+/* Below 64 CPUs, the library has this many chunks of one transfer under way. */
 #define WHOLE_FILE .parts = 1, .count = 1, .depth = 16
 #define RANDOM(kib, requests) .size = (kib)*KIB, .count = (requests), .random = true
 #define SMALL_BATCH(requests) RANDOM(4, requests), .depth = 128
