@@ -2,12 +2,15 @@
 
 sluice_require(JANSSON jansson)
 sluice_require(LIBZIP libzip)
+sluice_require(ISAL libisal)
+sluice_require(ZLIB zlib)
 sluice_require(XXHASH libxxhash>=0.8)
 
 sluice_layer(arrays)
 target_compile_definitions(sluice_arrays PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sluice_arrays PUBLIC hipfile PkgConfig::JANSSON PkgConfig::LIBZIP
-                                           PkgConfig::XXHASH ${CMAKE_DL_LIBS})
+                                           PkgConfig::ISAL PkgConfig::ZLIB PkgConfig::XXHASH
+                                           ${CMAKE_DL_LIBS})
 
 # The command has the name `sluice`. No HIP runtime is linked: support/hip.c finds libhipfile's.
 add_library(libsluice SHARED)

@@ -53,19 +53,22 @@ struct sluice_source *source_copy_identity(const struct sluice_source *original,
     return copy;
 }
 
-/* Moves the shape, name and descr into one new block, which starts at the shape. */
+/* Moves the shape, encoding, name and descr into one new block, which starts at the shape. */
 static int own_fields(sluice_array *array)
 {
     const size_t shape = array->ndim * sizeof *array->shape, name = strlen(array->name) + 1;
     const size_t descr = strlen(array->descr) + 1;
-    char *block = malloc(shape + name + descr);
+    const size_t encoding = array->encoding ? sizeof *array->encoding : 0;
+    char *block = malloc(shape + encoding + name + descr);
     if (!block)
         return FAIL_MEMORY();
     if (shape)
         memcpy(block, array->shape, shape);
     array->shape = (const void *)block;
-    array->name = memcpy(block + shape, array->name, name);
-    array->descr = memcpy(block + shape + name, array->descr, descr);
+    if (encoding)
+        array->encoding = memcpy(block + shape, array->encoding, encoding);
+    array->name = memcpy(block + shape + encoding, array->name, name);
+    array->descr = memcpy(block + shape + encoding + name, array->descr, descr);
     return 0;
 }
 

@@ -13,6 +13,22 @@
 /* Beside the public flags: keep those bytes, for a load that follows at once. */
 #define KEEP_CONTENTS (1u << 31)
 
+enum checksum_kind {
+    CHECKSUM_NONE,
+    CHECKSUM_CRC32,  /* As in zip. */
+    CHECKSUM_CRC32C, /* As in iSCSI, and not masked. */
+    CHECKSUM_XXH3    /* 64 bits, with seed 0. */
+};
+
+/* A range of a file that has a checksum or is compressed, such as a member of a zip archive. Places
+ * in a compressed one, like an array's offset, count from `offset` as if it were inflated there. */
+struct sluice_encoding {
+    uint64_t offset, size;
+    uint64_t deflated_size; /* What it takes in the file, or 0 if it is not compressed. */
+    enum checksum_kind kind;
+    uint64_t checksum; /* Of the `size` bytes. */
+};
+
 /* Whoever opens it may change it until it is shared. */
 struct sluice_source {
     atomic_size_t references;
@@ -36,7 +52,7 @@ struct sluice_source {
 struct sluice_source *source_create(const char *directory, const char *path, unsigned flags);
 /* Another for the same file, with no arrays. ACCESS_FLAGS in `flags` replace the original's. */
 struct sluice_source *source_copy_identity(const struct sluice_source *original, unsigned flags);
-/* Copies the array with its name, shape and descr. */
+/* Copies the array with its name, shape, descr and encoding. */
 int source_add(struct sluice_source *source, const sluice_array *array);
 int source_add_pair(struct sluice_source *source, const char *key, const char *value);
 /* Puts "prefix/" before each name, or makes it the name of a .npy file's array. */

@@ -122,7 +122,7 @@ int runs_of_part(const sluice_part *part, struct runs *runs)
     *runs = (struct runs){0};
     if (!part || !part->array)
         return FAIL(EINVAL, "a part has no array");
-    if (part->reserved[0] | part->array->reserved[0] | part->array->reserved[1])
+    if (part->reserved[0] | part->array->reserved[0])
         return in_array(part->array, FAIL(EINVAL, "the reserved fields are not zero"));
     return in_array(part->array, locate(part, runs));
 }
