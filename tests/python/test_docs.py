@@ -15,9 +15,10 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-def test_the_guides_examples_run():
-    blocks = examples("docs/guides/python.md")
-    assert len(blocks) >= 5
+@pytest.mark.parametrize("page", sorted(page.name for page in ROOT.glob("docs/guides/python-*.md")))
+def test_the_examples_of_a_guide_run(page):
+    blocks = examples(f"docs/guides/{page}")
+    assert blocks
     exec("\n".join(blocks), {})
 
 
