@@ -30,7 +30,8 @@ static int communicated(int result)
 
 int ranks_open(struct ranks *ranks, const sluice_group *group, int status)
 {
-    static const sluice_group alone = {0, 1, 0, minimum_alone, broadcast_alone, gather_alone};
+    static const sluice_group alone = {
+        0, 1, 0, minimum_alone, broadcast_alone, .gather = gather_alone};
     *ranks = (struct ranks){.group = group ? *group : alone};
     group = &ranks->group;
     if (group->rank < 0 || group->rank >= group->size || group->size > 1 << 24)

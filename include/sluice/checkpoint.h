@@ -26,6 +26,11 @@ typedef struct sluice_group {
     /* On every rank, puts the `sizes[r]` bytes of rank r at `offsets[r]` in `all`. */
     int (*gather)(intptr_t context, const void *mine, int size, void *all, const int *sizes,
                   const int *offsets);
+    /* Sends each rank r the `out_sizes[r]` bytes at `out_offsets[r]` in `out`, and puts those from
+     * rank r at `in_offsets[r]` in `in`, as MPI_Alltoallv does. It may be NULL on all ranks: then
+     * `gather` stands in, and every rank is sent what is meant for any. */
+    int (*exchange)(intptr_t context, const void *out, const int *out_sizes, const int *out_offsets,
+                    void *in, const int *in_sizes, const int *in_offsets);
 } sluice_group;
 
 enum {
@@ -47,6 +52,9 @@ typedef struct sluice_checkpoint_options {
     const sluice_group *group; /* Copied. NULL is this process alone. */
     unsigned keep;             /* Checkpoints to keep; by default, all. */
     unsigned flags;            /* Those above, and SLUICE_CACHED or SLUICE_DIRECT (the default). */
+    /* Each rank's data starts at a multiple of this, itself a multiple of 4,096 up to 2^30. By
+     * default it is the file's st_blksize. */
+    uint64_t stripe_size;
 } sluice_checkpoint_options;
 
 typedef enum sluice_value_kind {
@@ -122,6 +130,12 @@ SLUICE_API int sluice_checkpoint_restore(sluice_checkpoint *checkpoint, uint64_t
                                          const sluice_part *parts, size_t part_count,
                                          hipStream_t stream, const sluice_checkpoint_info **info);
 
+/* The same from the checkpoint at `path`, which may have any name and lie in any directory. */
+SLUICE_API int sluice_checkpoint_restore_file(sluice_checkpoint *checkpoint, const char *path,
+                                              const sluice_part *parts, size_t part_count,
+                                              hipStream_t stream,
+                                              const sluice_checkpoint_info **info);
+
 /* NULL, with an error, if there is none of that name. */
 SLUICE_API const sluice_array *sluice_checkpoint_array(const sluice_checkpoint_info *info,
                                                        const char *name);
@@ -131,9 +145,31 @@ SLUICE_API const sluice_value *sluice_checkpoint_value(const sluice_checkpoint_i
 /* Before or after the close. NULL is allowed. */
 SLUICE_API void sluice_checkpoint_release(const sluice_checkpoint_info *info);
 
+/* Protects a step from `keep`, in later jobs too, or with false ends that. A protected step is not
+ * removed and does not count. It must exist, or be the one that is being saved. */
+SLUICE_API int sluice_checkpoint_protect(sluice_checkpoint *checkpoint, uint64_t step,
+                                         bool protect);
+
 /* Waits for a save that is under way, frees everything, and gives that save's result. NULL is
  * allowed. */
 SLUICE_API int sluice_checkpoint_close(sluice_checkpoint *checkpoint);
+
+/* A checkpoint in a directory. */
+typedef struct sluice_checkpoint_step {
+    uint64_t step;
+    const char *path;
+    uint64_t size; /* Of the file, or 0 if it cannot be examined. */
+    bool is_protected;
+    bool is_abandoned; /* A run went back to an earlier step, or found this one damaged. */
+    uint64_t reserved[2];
+} sluice_checkpoint_step;
+
+/* Lists a directory's checkpoints by rising step. SLUICE_NEWEST is the last that is not abandoned.
+ * This is not collective, changes nothing, and does not check what the files hold. */
+SLUICE_API int sluice_checkpoint_list(const char *directory, sluice_checkpoint_step **steps,
+                                      size_t *count);
+/* NULL is allowed. */
+SLUICE_API void sluice_checkpoint_free_list(sluice_checkpoint_step *steps);
 
 #ifdef __cplusplus
 }

@@ -147,7 +147,8 @@ int main(int argc, char **argv)
     if (group.rank == 0)
         print_runtime(stdout, &runtime);
 
-    const sluice_checkpoint_options how = {sizeof how, &group, options.keep, options.flags};
+    const sluice_checkpoint_options how = {sizeof how, &group, options.keep,
+                                           .flags = options.flags};
     check(sluice_checkpoint_open(options.directory, &how, &checkpoint));
     solve(&options, restart(&options));
     check(sluice_checkpoint_close(checkpoint));

@@ -43,7 +43,7 @@ void act(const std::string &directory, MPI_Comm communicator, uint64_t across, b
     sluice_part part{};
     part.array = &array, part.data = saving ? expected.data() : cells.data();
     part.start = start, part.count = count, part.memory_shape = padded, part.memory_start = inset;
-    const sluice_checkpoint_options options = {sizeof options, &group, 0, 0};
+    const sluice_checkpoint_options options = {sizeof options, &group, 0, 0, 0};
     sluice_checkpoint *checkpoint;
     REQUIRE(!sluice_checkpoint_open(directory.c_str(), &options, &checkpoint));
     if (saving) {
@@ -76,7 +76,7 @@ int main(int argc, char **argv)
     MPI_Comm_free(&team);
 
     const sluice_group nobody = sluice_mpi_group(MPI_COMM_NULL);
-    const sluice_checkpoint_options options = {sizeof options, &nobody, 0, 0};
+    const sluice_checkpoint_options options = {sizeof options, &nobody, 0, 0, 0};
     sluice_checkpoint *checkpoint;
     REQUIRE(sluice_checkpoint_open(root.c_str(), &options, &checkpoint) == -EINVAL);
     MPI_Finalize();

@@ -112,9 +112,9 @@ static bool run_rank(unsigned index, void *unused)
     (void)unused;
     struct job *job = world.job;
     const struct rank *rank = &job->ranks[index];
-    const sluice_group group = {(int)index, job->size, index, minimum, broadcast, gather};
+    const sluice_group group = {(int)index, job->size, index, minimum, broadcast, .gather = gather};
     const sluice_checkpoint_options options = {sizeof options, &group, job->keep,
-                                               job->flags | rank->flags};
+                                               .flags = job->flags | rank->flags};
     const uint64_t step = job->step + rank->later;
     sluice_checkpoint *checkpoint;
     int result = sluice_checkpoint_open(directory, &options, &checkpoint);
@@ -181,7 +181,7 @@ void assert_result(int result, int code, const char *(*sentence)(void), const ch
 
 sluice_checkpoint *open_alone(unsigned flags, unsigned keep)
 {
-    const sluice_checkpoint_options options = {sizeof options, NULL, keep, flags};
+    const sluice_checkpoint_options options = {sizeof options, NULL, keep, .flags = flags};
     sluice_checkpoint *checkpoint;
     ASSERT_DONE(sluice_checkpoint_open(directory, &options, &checkpoint));
     return checkpoint;
