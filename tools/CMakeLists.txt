@@ -1,11 +1,13 @@
 # The command links neither hipfile nor a HIP runtime: it chooses and loads both as it runs.
 
-file(GLOB sources CONFIGURE_DEPENDS common/*.c bench/*.c check/*.c)
+sluice_require(JANSSON jansson)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
 add_library(sluice_command STATIC ${sources})
 target_include_directories(sluice_command PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(sluice_command PUBLIC SLUICE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(sluice_command PUBLIC sluice_hip_headers PkgConfig::URING Threads::Threads m
-                                            ${CMAKE_DL_LIBS})
+target_link_libraries(sluice_command PUBLIC sluice_hip_headers PkgConfig::JANSSON PkgConfig::URING
+                                            Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_executable(sluice main.c)
 target_link_libraries(sluice PRIVATE sluice_command)
