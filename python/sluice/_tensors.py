@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, Union
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar, Union
 
 import torch
 
@@ -16,7 +17,7 @@ from ._memory import Memory, check_tensor, memory_of
 Device = Union[str, int, torch.device]
 
 # PyTorch's element holds two of the file's.
-_PAIRS, _HALVES = "float4_e2m1fn_x2", "float4_e2m1"
+PAIRS, _HALVES = "float4_e2m1fn_x2", "float4_e2m1"
 
 
 def device_of(device: Device) -> torch.device:
@@ -28,11 +29,15 @@ def device_of(device: Device) -> torch.device:
     return chosen
 
 
+def name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 def layout_of(info: ArrayInfo) -> tuple[torch.dtype, tuple[int, ...], tuple[int, ...]]:
     """The dtype, shape and strides."""
     if info.dtype == _HALVES and info.shape and info.shape[-1] % 2 == 0:
         info = dataclasses.replace(info, shape=(*info.shape[:-1], info.shape[-1] // 2))
-        info.dtype = _PAIRS
+        info.dtype = PAIRS
     dtype = getattr(torch, info.dtype, None)
     if not isinstance(dtype, torch.dtype):
         raise FormatError(f"{info._label} is {info.dtype}, which PyTorch lacks")
@@ -72,6 +77,39 @@ def plain(tensor: Any) -> torch.Tensor:
 
 def memory_to_save(tensor: Any) -> Memory:
     memory = memory_of(plain(tensor).contiguous(), writable=False)
-    if memory.dtype == _PAIRS and memory.shape:
+    if memory.dtype == PAIRS and memory.shape:
         return memory._replace(dtype=_HALVES, shape=(*memory.shape[:-1], memory.shape[-1] * 2))
     return memory
+
+
+class Extent:
+    """The bytes of a tensor's storage from its first element to its last."""
+
+    def __init__(self, name: str, tensor: torch.Tensor) -> None:
+        self.name, self.tensor = name, tensor
+        reach = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride()))
+        self.start = int(tensor.storage_offset()) * tensor.element_size()
+        self.end = self.start + (reach + 1 if tensor.numel() else 0) * tensor.element_size()
+        self.view = self.start, tensor.dtype, tensor.shape, tensor.stride()
+
+
+E = TypeVar("E", bound=Extent)
+
+
+def overlapping(extents: Iterable[E]) -> Iterator[list[E]]:
+    """Groups whose memory overlaps, each in the order of its addresses."""
+    by_storage = collections.defaultdict(list)
+    for extent in extents:
+        tensor = extent.tensor
+        base = tensor.untyped_storage().data_ptr() if extent.end > extent.start else id(extent)
+        by_storage[tensor.device, base].append(extent)
+    for sharers in by_storage.values():
+        group: list[E] = []
+        end = 0
+        for extent in sorted(sharers, key=lambda extent: extent.start):
+            if group and extent.start >= end:
+                yield group
+                group = []
+            group.append(extent)
+            end = max(end, extent.end)
+        yield group

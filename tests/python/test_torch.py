@@ -2,6 +2,7 @@ import collections
 import copy
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,6 +166,7 @@ def test_plain_data_of_every_kind_comes_back(save):
         "numbers": [None, True, 2**80, 0.1, -0.0, float("inf"), float("nan"), 1 + 2j],
         "text": ["", "\0\ud800é", b"\xff", bytearray(b"a")],
         "containers": ((), {3}, frozenset(), torch.Size([2]), collections.Counter({1: 2})),
+        "defaults": [collections.defaultdict(list, a=[1]), collections.defaultdict(None, b=2)],
         "keys": {1: torch.ones(1), "1": torch.ones(2), (1, None): 3, "tensor": {"tuple": []}},
         "keys.1": torch.ones(3),
         "\0": torch.ones(4),
@@ -175,40 +177,100 @@ def test_plain_data_of_every_kind_comes_back(save):
     SAVES[save](state, "checkpoint")
     loaded = st.load_state_dict("checkpoint")
     assert_same(loaded, state)
+    assert [each.default_factory for each in loaded["defaults"]] == [list, None]
     assert list(loaded) == list(state) and loaded["__metadata__"].requires_grad
     assert_same(safetensors.load_file("checkpoint")["tensors.large"], TENSORS["large"])
 
 
-@pytest.mark.parametrize("save", SAVES)
-def test_views_keep_what_they_share_and_are_stored_once(save):
-    base, tied, flat = torch.randn(100, 100), torch.randn(100, 100).bfloat16(), torch.randn(20_000)
-    state = {
+def views():
+    base, tied = torch.arange(48.0).view(6, 8), torch.arange(6).bfloat16()
+    wide = torch.arange(12).to(torch.complex128).view(3, 4)
+    return {
         "base": base[1:],
         "column": base[1:, 3],
         "bytes": base.view(torch.uint8)[5, 3:],
         "tied": [tied, tied.detach()],
-        "transposed": torch.randn(3, 5).T,
-        "expanded": torch.randn(3).expand(10**5, 3),
-        "ends": [flat[:2], flat[-2:]],
-        "gaps": torch.randn(100, 100)[::50, ::50],
+        "transposed": torch.arange(15).view(3, 5).T,
+        "conv": torch.arange(48.0).view(2, 3, 2, 4).to(memory_format=torch.channels_last),
+        "expanded": torch.arange(3.0).expand(4, 3),
+        "wide": [wide.T, wide[1]],
+        "step": collections.OrderedDict(count=7, rate=torch.nn.Parameter(torch.tensor(0.5))),
+    }
+
+
+def assert_views_came_back(loaded):
+    state = views()
+    assert_same(loaded, state)
+    for name in "transposed", "conv", "expanded", "column":
+        assert loaded[name].stride() == state[name].stride()
+    loaded["base"].zero_(), loaded["tied"][0].zero_(), loaded["wide"][0].zero_()
+    assert not (loaded["column"].any() or loaded["bytes"].any() or loaded["tied"][1].any())
+    assert not loaded["wide"][1].any()
+
+
+@pytest.mark.parametrize("save", SAVES)
+def test_views_keep_their_strides_and_what_they_share(save):
+    SAVES[save](views(), "checkpoint")
+    assert_views_came_back(st.load_state_dict("checkpoint"))
+
+
+def test_a_state_of_the_first_version_loads():
+    """The file is `views()`, as saved by commit 861cd01."""
+    path = Path(__file__).parent / "data/state_dict_1.safetensors"
+    assert json.loads(sluice.open(path).metadata["sluice.state_dict"])["version"] == 1
+    assert_views_came_back(st.load_state_dict(path))
+
+
+@pytest.mark.parametrize("save", SAVES)
+def test_any_reader_finds_each_tensor_under_its_name_whatever_its_strides(save):
+    state = {name: each for name, each in views().items() if isinstance(each, torch.Tensor)}
+    state |= {name: each.T for name, each in TENSORS.items() if each.ndim == 2} | {
+        name: each.permute(2, 0, 1) for name, each in TENSORS.items() if each.ndim == 3
     }
     SAVES[save](state, "checkpoint")
-    assert os.path.getsize("checkpoint") < base.nbytes + tied.nbytes + 8192
+    assert_same(safetensors.load_file("checkpoint"), state)
+    assert_same(st.load_file("checkpoint"), state)
+    assert_same(st.load_state_dict("checkpoint"), state)
+
+
+def test_tied_tensors_are_stored_once_and_gaps_not_at_all():
+    tied, flat = torch.randn(100, 100), torch.randn(20_000)
+    state = {"tied": [tied, tied.detach()], "ends": [flat[:2], flat[-2:]]}
+    state["gaps"] = torch.randn(100, 100)[::50, ::50]
+    st.save_state_dict(state, "checkpoint")
+    assert os.path.getsize("checkpoint") < tied.nbytes + 8192
     loaded = st.load_state_dict("checkpoint")
     assert_same(loaded, state)
-    assert loaded["transposed"].stride() == (1, 5)
-    loaded["base"].zero_(), loaded["tied"][0].zero_()
-    assert not (loaded["column"].any() or loaded["bytes"].any() or loaded["tied"][1].any())
+    assert loaded["gaps"].is_contiguous()
+
+
+@pytest.mark.parametrize("save", SAVES)
+def test_attributes_come_back(save):
+    weight = torch.nn.Parameter(torch.ones(4, dtype=torch.int8), requires_grad=False)
+    weight.scale, weight.scheme = torch.tensor([0.5]), {"bits": 8}
+    weight.scale.axis = 0
+    state = collections.OrderedDict(weight=weight, alias=weight.detach())
+    state.note = "quantised"
+    SAVES[save](state, "checkpoint")
+    loaded = st.load_state_dict("checkpoint")
+    assert_same(vars(loaded["weight"]), vars(weight))
+    assert (loaded["weight"].scale.axis, loaded.note, vars(loaded["alias"])) == (0, "quantised", {})
+    assert_same(safetensors.load_file("checkpoint")["weight.scale"], weight.scale)
 
 
 def test_what_cannot_be_saved_is_named_by_its_place():
     loop = []
     loop.append(loop)
+    hooked = torch.ones(1)
+    hooked.loader = print
     for value, words in (
         (print, "not a tensor or plain data"),
         (torch.eye(2).to_sparse(), "sparse"),
         (torch.empty(2, device="meta"), "meta"),
         (loop, "contains itself"),
+        (hooked, "loader.*not a tensor or plain data"),
+        (torch.ones(1).as_subclass(type("Packed", (torch.Tensor,), {})), "Packed"),
+        (collections.defaultdict(lambda: 1), "default"),
     ):
         with pytest.raises((TypeError, ValueError), match=f"'a.0.b.*{words}"):
             st.save_state_dict_async({"a": [{"b": value}]}, "checkpoint")
@@ -224,12 +286,14 @@ def test_what_cannot_be_saved_is_named_by_its_place():
         {"dtype": "load"},
         {"tensor": {"name": "absent"}},
         {"tensor": {"name": "x", "view": ["float32", 1, [4], [1]]}},
+        {"tensor": {"name": "x", "layout": [0, 16, 0, [2]]}},
+        {"defaultdict": ["eval", [[], None]]},
         {"numpy": [{"name": "x"}, "|O", [2], False]},
     ],
     ids=json.dumps,
 )
 def test_a_damaged_description_is_an_error(state):
-    text = json.dumps({"version": 1, "state": state})
+    text = json.dumps({"version": 2, "state": state})
     sluice.save("checkpoint", {"x": bytes(16)}, {"sluice.state_dict": text})
     with pytest.raises(sluice.FormatError, match="checkpoint: cannot rebuild"):
         st.load_state_dict("checkpoint")
