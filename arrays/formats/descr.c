@@ -9,26 +9,46 @@
 #define MAX_NESTING 32
 #define SIZE(bytes) ((uint64_t)1 << (bytes))
 
-/* NumPy itself writes a kind and a size. Other writers use these, which NumPy reads too. */
+/* NumPy itself writes a kind and a size. Other writers use these words, which NumPy reads too, with
+ * the sizes that C's types have on the machine that reads. */
 static const struct alias {
-    const char *name;
+    const char *words;
     char kind;
     uint64_t size;
 } aliases[] = {
-    {"?", 'b', 1},       {"b", 'i', 1},       {"B", 'u', 1},         {"h", 'i', 2},
-    {"H", 'u', 2},       {"i", 'i', 4},       {"I", 'u', 4},         {"q", 'i', 8},
-    {"Q", 'u', 8},       {"e", 'f', 2},       {"f", 'f', 4},         {"d", 'f', 8},
-    {"F", 'c', 8},       {"D", 'c', 16},      {"bool", 'b', 1},      {"int8", 'i', 1},
-    {"int16", 'i', 2},   {"int32", 'i', 4},   {"int64", 'i', 8},     {"uint8", 'u', 1},
-    {"uint16", 'u', 2},  {"uint32", 'u', 4},  {"uint64", 'u', 8},    {"float16", 'f', 2},
-    {"float32", 'f', 4}, {"float64", 'f', 8}, {"complex64", 'c', 8}, {"complex128", 'c', 16},
+    {"? bool bool_", 'b', 1},
+    {"b int8 byte", 'i', 1},
+    {"B uint8 ubyte", 'u', 1},
+    {"h int16 short", 'i', 2},
+    {"H uint16 ushort", 'u', 2},
+    {"i int32 intc", 'i', 4},
+    {"I uint32 uintc", 'u', 4},
+    {"q int64 longlong", 'i', 8},
+    {"Q uint64 ulonglong", 'u', 8},
+    {"l n p int int_ intp long", 'i', sizeof(long)},
+    {"L N P uint uintp ulong", 'u', sizeof(long)},
+    {"e float16 half", 'f', 2},
+    {"f float32 single", 'f', 4},
+    {"d float64 double float", 'f', 8},
+    {"g float128 longdouble", 'f', sizeof(long double)},
+    {"F complex64 csingle", 'c', 8},
+    {"D complex128 cdouble complex", 'c', 16},
+    {"G complex256 clongdouble", 'c', 2 * sizeof(long double)},
+    {"c", 'S', 1},
+    {"S U V", 'V', 0},
 };
 
 static const struct alias *find_alias(struct text code)
 {
+    if (code.length > 1 && isdigit((unsigned char)code.start[1]))
+        return NULL;
     for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
-        if (text_is(code, aliases[i].name))
-            return &aliases[i];
+        for (const char *word = aliases[i].words; *word; word += *word == ' ') {
+            const size_t length = strcspn(word, " ");
+            if (length == code.length && memcmp(word, code.start, length) == 0)
+                return &aliases[i];
+            word += length;
+        }
     return NULL;
 }
 
@@ -79,15 +99,21 @@ static bool size_of_code(struct text code, uint64_t *size)
         *size = alias->size;
         return true;
     }
+    static const char *const times[] = {"M8", "m8", "M", "m", "datetime64", "timedelta64"};
+    const char *const end = code.start + code.length;
+    const char *unit = memchr(code.start, '[', code.length);
+    unit = unit ? unit : end;
+    *size = 8;
+    for (size_t i = 0; i < sizeof times / sizeof *times; i++)
+        if (text_is((struct text){code.start, (size_t)(unit - code.start)}, times[i]))
+            return is_time_unit(unit, end);
     if (code.length < 2 || !isdigit((unsigned char)code.start[1]))
         return false;
 
     char *rest;
-    const char kind = code.start[0], *const end = code.start + code.length;
+    const char kind = code.start[0];
     const uint64_t count = strtoull(code.start + 1, &rest, 10);
     *size = kind == 'U' ? 4 * count : count;
-    if (kind == 'M' || kind == 'm')
-        return count == 8 && is_time_unit(rest, end);
     if (rest != end || count > INT32_MAX)
         return false;
     return strchr("SaUV", kind) || (count < 64 && number_sizes(kind) & SIZE(count));

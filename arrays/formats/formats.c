@@ -3,14 +3,28 @@
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
-static int read_lone_npy(struct input *input, struct sluice_source *source)
+const char *format_lone_name(const struct sluice_source *source, char name[NAME_MAX + 1])
 {
     const char *base = path_base(source->path);
-    char *name = strndup(base, path_stem_length(base));
+    *(char *)mempcpy(name, base, lesser(path_stem_length(base), NAME_MAX)) = '\0';
+    return name;
+}
+
+static int read_lone_npy(struct input *input, struct sluice_source *source)
+{
+    char name[NAME_MAX + 1];
+    const struct member whole = {.input = input, .encoding.size = input->size};
     source->is_npy = true;
-    const int status = name ? npy_read(input, 0, input->size, name, source) : FAIL_MEMORY();
-    free(name);
-    return status;
+    return npy_read(&whole, format_lone_name(source, name), source);
+}
+
+static int read_archive(struct input *input, struct sluice_source *source)
+{
+    struct archive archive;
+    int status = archive_open(&archive, input);
+    if (!status)
+        status = npz_read(&archive, source);
+    return archive_close(&archive, status);
 }
 
 int format_read(struct input *input, struct sluice_source *source)
@@ -26,7 +40,7 @@ int format_read(struct input *input, struct sluice_source *source)
     if (memcmp(start, NPY_MAGIC, NPY_MAGIC_SIZE) == 0)
         return read_lone_npy(input, source);
     if (memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "PK\5\6", 4) == 0)
-        return npz_read(input, source);
+        return read_archive(input, source);
     if ((status = input_refuse_stand_in(input)))
         return status;
 

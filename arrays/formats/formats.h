@@ -2,8 +2,9 @@
 
 #pragma once
 
-#include "arrays/formats/input.h"
-#include "arrays/source.h"
+#include "arrays/formats/archive.h"
+
+#include <limits.h>
 
 #define NPY_MAGIC "\x93NUMPY"
 #define NPY_MAGIC_SIZE 6
@@ -11,10 +12,11 @@
 /* Tells the format by the first bytes, and adds every array. All lie inside the file. */
 int format_read(struct input *input, struct sluice_source *source);
 
-/* The .npy file that lies in [start, end) of the input. */
-int npy_read(struct input *input, uint64_t start, uint64_t end, const char *name,
-             struct sluice_source *source);
-int npz_read(struct input *input, struct sluice_source *source);
+/* The name of a file's one array: the file's own, without the extension. */
+const char *format_lone_name(const struct sluice_source *source, char name[NAME_MAX + 1]);
+
+int npy_read(const struct member *member, const char *name, struct sluice_source *source);
+int npz_read(struct archive *archive, struct sluice_source *source);
 int safetensors_read(struct input *input, struct sluice_source *source);
 
 /* The size of an element of NumPy's type `descr`, as sluice_array has it. */
@@ -29,8 +31,3 @@ struct header {
  * the header to a multiple of `alignment`. */
 int npy_write(const struct sluice_source *source, size_t alignment, struct header *header);
 int safetensors_write(const struct sluice_source *source, size_t alignment, struct header *header);
-
-/* A whole file of JSON, or a part of one, that holds an object with no repeated key. */
-struct json_t;
-int json_read_object(struct input *input, uint64_t offset, uint64_t size, const char *what,
-                     struct json_t **object);

@@ -8,21 +8,17 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#define PAGE 4096
-
 int input_start(struct input *input, int fd, uint64_t size)
 {
-    const bool tiny = size <= TINY_FILE_SIZE;
-    *input = (struct input){.fd = fd, .size = size, .window = malloc(tiny ? size + 1 : 2 * PAGE)};
-    if (!input->window)
-        return FAIL_MEMORY();
-    if (tiny) {
-        input->window_size = size;
-        return file_read(fd, input->window, size, 0);
+    *input = (struct input){.fd = fd, .size = size};
+    if (size > TINY_FILE_SIZE) {
+        /* Read-ahead would fetch data that a slice never needs, or a direct read fetches again. */
+        posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+        return 0;
     }
-    /* Read-ahead would fetch data that a slice never needs, or a direct read fetches again. */
-    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-    return 0;
+    input->window = malloc(size + 1);
+    input->window_size = size;
+    return input->window ? file_read(fd, input->window, size, 0) : FAIL_MEMORY();
 }
 
 static int check_range(const struct input *input, uint64_t offset, size_t size, const char *what)
@@ -38,17 +34,21 @@ int input_read(struct input *input, uint64_t offset, void *bytes, size_t size, c
     int status = check_range(input, offset, size, what);
     if (status || size == 0)
         return status;
-    if (offset < input->window_start || offset + size > input->window_start + input->window_size) {
-        if (size > PAGE)
+    if (offset + size <= input->window_size) {
+        memcpy(bytes, input->window + offset, size);
+        return 0;
+    }
+    if (offset < input->pages_start || offset + size > input->pages_end) {
+        if (size > INPUT_PAGE)
             return file_read(input->fd, bytes, size, offset);
-        input->window_start = offset / PAGE * PAGE;
-        const uint64_t end = lesser(align_up(offset + size, PAGE), input->size);
-        status =
-            file_read(input->fd, input->window, end - input->window_start, input->window_start);
-        input->window_size = status ? 0 : end - input->window_start;
+        const uint64_t start = offset / INPUT_PAGE * INPUT_PAGE;
+        const uint64_t end = lesser(align_up(offset + size, INPUT_PAGE), input->size);
+        status = file_read(input->fd, input->pages, end - start, start);
+        input->pages_start = start;
+        input->pages_end = status ? start : end;
     }
     if (!status)
-        memcpy(bytes, input->window + (offset - input->window_start), size);
+        memcpy(bytes, input->pages + (offset - input->pages_start), size);
     return status;
 }
 

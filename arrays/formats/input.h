@@ -1,17 +1,23 @@
-/* Small reads for the parsers of headers, through a window that saves most system calls. */
+/* The bytes of a file, for the parsers of headers: from memory, or by few system calls. */
 
 #pragma once
 
 #include "arrays/support/error.h"
 
+#define INPUT_PAGE 4096
+
+/* Fill in the first four fields, and zero the rest. */
 struct input {
-    int fd;
+    int fd; /* Not used if the window has all of the file. */
     uint64_t size;
-    char *window; /* All of a tiny file. The caller frees it, even after a failure. */
-    uint64_t window_start;
+    char *window; /* The file's first bytes, as many as the caller has. They stay the caller's. */
     size_t window_size;
+
+    uint64_t pages_start, pages_end;
+    char pages[2 * INPUT_PAGE];
 };
 
+/* Reads all of a tiny file into a window, which the caller frees, even after a failure. */
 int input_start(struct input *input, int fd, uint64_t size);
 
 /* Reads all `size` bytes. A file that ends first is called truncated inside `what`. */

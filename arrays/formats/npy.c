@@ -33,12 +33,12 @@ static size_t preamble_size(unsigned version)
     return version == 1 ? 10 : 12;
 }
 
-static int read_preamble(struct input *input, uint64_t start, uint64_t room,
-                         struct dictionary *found)
+static int read_preamble(const struct member *member, struct dictionary *found)
 {
     unsigned char bytes[12] = {0};
+    const uint64_t room = member->encoding.size;
     const size_t size = lesser(room, sizeof bytes);
-    const int status = input_read(input, start, bytes, size, "the header");
+    const int status = member_read(member, bytes, size);
     if (status)
         return status;
     if (memcmp(bytes, NPY_MAGIC, lesser(size, NPY_MAGIC_SIZE)) != 0)
@@ -108,59 +108,66 @@ static bool parse_dictionary(struct literal *literal, struct dictionary *found)
     return literal->at == literal->end || literal_expected(literal, "only padding");
 }
 
-/* Headers are Latin-1 before version 3. */
-static char *in_utf8(struct text text, unsigned version)
+/* Headers are Latin-1 before version 3. `out` has room for twice the length, and a NUL. */
+static char *in_utf8(struct text text, unsigned version, char *out)
 {
-    unsigned char *const copy = calloc(2 * text.length + 1, 1), *out = copy;
-    for (size_t i = 0; copy && i < text.length; i++) {
+    unsigned char *at = (unsigned char *)out;
+    for (size_t i = 0; i < text.length; i++) {
         const unsigned char byte = (unsigned char)text.start[i];
         if (byte >= 0x80 && version < 3) {
-            *out++ = 0xc0 | byte >> 6;
-            *out++ = byte & 0xbf;
+            *at++ = 0xc0 | byte >> 6;
+            *at++ = byte & 0xbf;
         } else {
-            *out++ = byte;
+            *at++ = byte;
         }
     }
-    return (char *)copy;
+    *at = '\0';
+    return out;
 }
 
-static int add_array(const struct dictionary *found, uint64_t start, uint64_t end, const char *name,
-                     struct sluice_source *source)
+static int add_array(const struct dictionary *found, const struct member *member, const char *name,
+                     const char *descr, struct sluice_source *source)
 {
+    const uint64_t header_size = found->start + found->length;
     sluice_array array = {.name = name,
                           .dtype = found->dtype,
                           .ndim = found->shape.dimensions,
                           .shape = found->shape.extents,
                           .fortran_order = found->fortran_order,
-                          .offset = start + found->start + found->length,
-                          .size = found->element_size};
+                          .descr = descr,
+                          .offset = member->encoding.offset + header_size,
+                          .size = found->element_size,
+                          .encoding = member->archive ? &member->encoding : NULL};
     if (!shape_scale(array.shape, array.ndim, &array.size))
         return FAIL(EFBIG, "the shape is larger than any file");
     /* As in NumPy, bytes after the array are ignored. */
-    if (array.size > end - array.offset)
+    if (array.size > member->encoding.size - header_size)
         return FAIL(EBADMSG,
                     "truncated: the array needs %" PRIu64 " bytes, and the file holds %" PRIu64,
-                    array.size, end - array.offset);
-    char *descr = in_utf8(found->descr, found->version);
-    array.descr = descr;
-    const int status = descr ? source_add(source, &array) : FAIL_MEMORY();
-    free(descr);
-    return status;
+                    array.size, member->encoding.size - header_size);
+    return source_add(source, &array);
 }
 
-int npy_read(struct input *input, uint64_t start, uint64_t end, const char *name,
-             struct sluice_source *source)
+int npy_read(const struct member *member, const char *name, struct sluice_source *source)
 {
     struct dictionary found = {0};
-    char *text;
-    int status = read_preamble(input, start, end - start, &found);
-    if (status ||
-        (status = input_load(input, start + found.start, found.length, "the header", &text)))
+    int status = read_preamble(member, &found);
+    if (status)
         return status;
-    struct literal literal = {text, text, text + found.length, 0};
-    status = parse_dictionary(&literal, &found) ? add_array(&found, start, end, name, source)
-                                                : literal.status;
-    free(text);
+    /* The header, and after it the descr in UTF-8. */
+    const size_t size = found.start + found.length;
+    char usual[1024], *const bytes = 3 * size < sizeof usual ? usual : malloc(3 * size);
+    status = bytes ? member_read(member, bytes, size) : FAIL_MEMORY();
+    if (!status) {
+        bytes[size] = '\0';
+        struct literal literal = {bytes + found.start, bytes + found.start, bytes + size, 0};
+        status = parse_dictionary(&literal, &found)
+                     ? add_array(&found, member, name,
+                                 in_utf8(found.descr, found.version, bytes + size), source)
+                     : literal.status;
+    }
+    if (bytes != usual)
+        free(bytes);
     return status;
 }
 

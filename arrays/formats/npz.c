@@ -1,142 +1,90 @@
-/* NumPy's .npz: a zip archive of .npy files. libzip reads its directory. */
+/* NumPy's .npz: a zip archive of .npy files. As in NumPy, a member is an array by its contents, and
+ * its key is its name without ".npy". */
 
 #include "arrays/formats/formats.h"
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
-#include <pthread.h>
-#include <zip.h>
+#define SUFFIX ".npy"
 
-/* libzip converts each member's date, under a lock of the C library that a child would inherit
- * held. So a fork waits for libzip, though never for a read. */
-static pthread_mutex_t in_libzip = PTHREAD_MUTEX_INITIALIZER;
-
-static void enter_libzip(void)
-{
-    pthread_mutex_lock(&in_libzip);
-}
-
-static void leave_libzip(void)
-{
-    pthread_mutex_unlock(&in_libzip);
-}
-
-__attribute__((constructor)) static void guard_fork(void)
-{
-    pthread_atfork(enter_libzip, leave_libzip, leave_libzip);
-}
-
-/* The file, as libzip's callback sees it. */
-struct cursor {
-    struct input *input;
-    uint64_t at;
-    zip_error_t error;
-    struct failure failure; /* Of the system, which says more than libzip's word for it. */
+struct key {
+    const char *name; /* The member's. */
+    size_t length;    /* Of the part of it that is the key. */
+    uint64_t index;
 };
 
-static zip_int64_t cursor_read(struct cursor *cursor, void *bytes, uint64_t size)
+static int compare_keys(const struct key *a, const struct key *b)
 {
-    size = lesser(size, cursor->input->size - cursor->at);
-    leave_libzip();
-    failure_keep(&cursor->failure, input_read(cursor->input, cursor->at, bytes, size, "it"));
-    enter_libzip();
-    cursor->at += size;
-    return cursor->failure.status ? -1 : (zip_int64_t)size;
+    return a->length != b->length ? compare_numbers(a->length, b->length)
+                                  : memcmp(a->name, b->name, a->length);
 }
 
-static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command)
+/* NumPy gives the member that comes last in this order: one without the suffix, or the later. */
+static int by_key_and_claim(const void *a, const void *b)
 {
-    struct cursor *cursor = context;
-    zip_int64_t place;
-    switch (command) {
-    case ZIP_SOURCE_SUPPORTS:
-        return ZIP_SOURCE_SUPPORTS_SEEKABLE;
-    case ZIP_SOURCE_STAT:
-        ((zip_stat_t *)data)->size = cursor->input->size;
-        ((zip_stat_t *)data)->valid |= ZIP_STAT_SIZE;
-        return sizeof(zip_stat_t);
-    case ZIP_SOURCE_READ:
-        return cursor_read(cursor, data, size);
-    case ZIP_SOURCE_SEEK:
-        place = zip_source_seek_compute_offset(cursor->at, cursor->input->size, data, size,
-                                               &cursor->error);
-        cursor->at = place < 0 ? cursor->at : (uint64_t)place;
-        return place < 0 ? -1 : 0;
-    case ZIP_SOURCE_TELL:
-        return (zip_int64_t)cursor->at;
-    case ZIP_SOURCE_ERROR:
-        return zip_error_to_data(&cursor->error, data, size);
-    default:
-        return 0;
+    const struct key *left = a, *right = b;
+    int order = compare_keys(left, right);
+    if (!order)
+        order = !left->name[left->length] - !right->name[right->length];
+    return order ? order : compare_numbers(left->index, right->index);
+}
+
+static int by_index(const void *a, const void *b)
+{
+    return compare_numbers(((const struct key *)a)->index, ((const struct key *)b)->index);
+}
+
+/* Gives the number of keys, which are then in the archive's order. */
+static size_t list_keys(struct archive *archive, struct key *keys)
+{
+    for (uint64_t i = 0; i < archive->count; i++) {
+        const char *name = archive_name(archive, i), *dot = strrchr(name, '.');
+        const bool suffixed = dot && strcmp(dot, SUFFIX) == 0;
+        keys[i] = (struct key){name, suffixed ? (size_t)(dot - name) : strlen(name), i};
     }
+    qsort(keys, archive->count, sizeof *keys, by_key_and_claim);
+    size_t count = 0;
+    for (size_t i = 0; i < archive->count; i++)
+        if (i + 1 == archive->count || compare_keys(&keys[i], &keys[i + 1]) != 0)
+            keys[count++] = keys[i];
+    qsort(keys, count, sizeof *keys, by_index);
+    return count;
 }
 
-static int read_member(zip_t *zip, const zip_stat_t *member, const char *name,
-                       const struct cursor *cursor, struct sluice_source *source)
+static int read_member(struct archive *archive, const struct key *key, struct sluice_source *source)
 {
-    if (member->encryption_method != ZIP_EM_NONE)
-        return FAIL(ENOTSUP, "encrypted");
-    if (member->comp_method != ZIP_CM_STORE)
+    struct member member;
+    int status = archive_member(archive, key->index, &member);
+    if (status)
+        return status;
+    /* What is named as an array and is none has been damaged, unless macOS put it there. */
+    if (!path_is_data(key->name, SUFFIX)) {
+        char start[NPY_MAGIC_SIZE] = "";
+        status = member_read(&member, start, lesser(member.encoding.size, sizeof start));
+        if (status || memcmp(start, NPY_MAGIC, sizeof start) != 0)
+            return status;
+    }
+    if (member.encoding.deflated_size)
         return FAIL(ENOTSUP, "compressed, so it cannot be read in place: save it with numpy.savez, "
                              "not savez_compressed");
-    /* libzip does not say where a member lies, but reading its first byte shows it. */
-    char first;
-    zip_file_t *file = zip_fopen_index(zip, member->index, ZIP_FL_COMPRESSED);
-    const bool found = file && zip_fread(file, &first, 1) == 1;
-    const uint64_t start = cursor->at - 1;
-    if (file)
-        zip_fclose(file);
-    if (!found || member->comp_size > cursor->input->size - start)
-        return FAIL(EBADMSG, "truncated or damaged: it is not where the zip directory says");
-    leave_libzip();
-    const int status = npy_read(cursor->input, start, start + member->comp_size, name, source);
-    enter_libzip();
+    char *name = strndup(key->name, key->length);
+    status = name ? npy_read(&member, name, source) : FAIL_MEMORY();
+    free(name);
     return status;
 }
 
-static int read_members(zip_t *zip, const struct cursor *cursor, struct sluice_source *source)
+int npz_read(struct archive *archive, struct sluice_source *source)
 {
-    const uint64_t count = (uint64_t)zip_get_num_entries(zip, 0);
-    for (uint64_t i = 0; i < count; i++) {
-        zip_stat_t member;
-        if (zip_stat_index(zip, i, 0, &member))
-            return FAIL(EBADMSG, "a damaged zip archive: %s", zip_strerror(zip));
-        if (!path_is_data(member.name, ".npy"))
-            continue;
-        char *name = strndup(member.name, path_stem_length(member.name));
-        const int status = name ? read_member(zip, &member, name, cursor, source) : FAIL_MEMORY();
-        free(name);
-        if (status) {
-            error_prefix("%.200s", member.name);
-            return status;
-        }
-    }
-    if (count && !source->count)
+    struct key *keys = LIST_NEW(struct key, archive->count);
+    if (!keys)
+        return FAIL_MEMORY();
+    const size_t count = list_keys(archive, keys);
+    int status = 0;
+    for (size_t i = 0; i < count && !status; i++)
+        status = error_in(keys[i].name, read_member(archive, &keys[i], source));
+    free(keys);
+    if (!status && count && !source->count)
         return FAIL(ENOTSUP, "a zip archive with no .npy file in it, such as torch.save writes: "
                              "convert it to safetensors");
-    return 0;
-}
-
-int npz_read(struct input *input, struct sluice_source *source)
-{
-    struct cursor cursor = {.input = input};
-    zip_error_t error;
-    zip_error_init(&error);
-    zip_error_init(&cursor.error);
-    enter_libzip();
-    zip_source_t *file = zip_source_function_create(serve, &cursor, &error);
-    zip_t *zip = file ? zip_open_from_source(file, ZIP_RDONLY, &error) : NULL;
-    int status;
-    if (zip) {
-        status = read_members(zip, &cursor, source);
-        zip_discard(zip);
-    } else {
-        status = FAIL(EBADMSG, "a truncated or damaged zip archive: %s",
-                      zip_error_code_zip(&error) == ZIP_ER_NOZIP ? "it has no directory"
-                                                                 : zip_error_strerror(&error));
-        zip_source_free(file);
-    }
-    leave_libzip();
-    zip_error_fini(&error);
-    return cursor.failure.status ? failure_raise(&cursor.failure) : status;
+    return status;
 }

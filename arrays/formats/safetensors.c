@@ -2,40 +2,14 @@
 
 #include "arrays/dtype.h"
 #include "arrays/formats/formats.h"
+#include "arrays/formats/json.h"
 #include "arrays/support/list.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
 #define LENGTH_SIZE 8
-#define MAX_HEADER_SIZE 100000000
 #define METADATA "__metadata__"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-int json_read_object(struct input *input, uint64_t offset, uint64_t size, const char *what,
-                     json_t **object)
-{
-    if (size > MAX_HEADER_SIZE)
-        return FAIL(EFBIG, "oversized: %s claims %" PRIu64 " bytes, and the limit is %d", what,
-                    size, MAX_HEADER_SIZE);
-    char *text;
-    const int status = input_load(input, offset, size, what, &text);
-    if (status)
-        return status;
-
-    /* Windows editors put a mark at the start of an index file. */
-    const size_t mark = offset == 0 && strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-    json_error_t error;
-    *object = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &error);
-    free(text);
-    if (!*object)
-        return FAIL(EBADMSG, "%s is not valid JSON in UTF-8: %s, at byte %d of it", what,
-                    error.text, error.position);
-    if (json_is_object(*object))
-        return 0;
-    json_decref(*object);
-    return FAIL(EBADMSG, "%s is not a JSON object", what);
-}
+#define CHECKSUMS "sluice.crc32"
 
 static bool read_numbers(const json_t *list, uint64_t *numbers, size_t least, size_t most)
 {
@@ -50,8 +24,29 @@ static bool read_numbers(const json_t *list, uint64_t *numbers, size_t least, si
     return true;
 }
 
+static bool read_hex(const char *text, size_t digits, uint64_t *number)
+{
+    char copy[17] = "";
+    strncat(copy, text, digits);
+    *number = strtoull(copy, NULL, 16);
+    return strspn(copy, "0123456789abcdefABCDEF") == digits;
+}
+
+/* Gives 8 digits for each tensor, or NULL. Checksums that name another start of the data were
+ * copied by another writer with the rest of the metadata, and the tensors may have changed. */
+static const char *find_checksums(const json_t *root, uint64_t data_start)
+{
+    const json_t *value = json_object_get(json_object_get(root, METADATA), CHECKSUMS);
+    const char *text = json_string_value(value);
+    uint64_t start;
+    const bool ours = json_string_length(value) == 17 + 8 * (json_object_size(root) - 1) &&
+                      read_hex(text, 16, &start) && start == data_start;
+    return ours ? text + 17 : NULL;
+}
+
 /* The offset that it gives counts from the start of the data. */
-static int add_tensor(const char *name, const json_t *entry, struct sluice_source *source)
+static int add_tensor(const char *name, const json_t *entry, const char *checksum,
+                      struct sluice_source *source)
 {
     const char *descr = json_string_value(json_object_get(entry, "dtype"));
     if (!descr)
@@ -77,13 +72,17 @@ static int add_tensor(const char *name, const json_t *entry, struct sluice_sourc
         return FAIL(EBADMSG,
                     "tensor '%.200s' has %" PRIu64 " bytes, but its dtype and shape need %" PRIu64,
                     name, range[1] - range[0], bits / 8);
+    struct sluice_encoding encoding = {.size = bits / 8, .kind = CHECKSUM_CRC32};
+    if (checksum && !read_hex(checksum, 8, &encoding.checksum))
+        return FAIL(EBADMSG, "tensor '%.200s' has a damaged checksum in " CHECKSUMS, name);
     return source_add(source, &(sluice_array){.name = name,
                                               .dtype = dtype,
                                               .ndim = ndim,
                                               .shape = shape,
                                               .descr = descr,
                                               .offset = range[0],
-                                              .size = bits / 8});
+                                              .size = bits / 8,
+                                              .encoding = checksum ? &encoding : NULL});
 }
 
 /* The format allows only strings. Some writers put in more, which is given as its JSON. */
@@ -92,10 +91,14 @@ static int add_metadata(json_t *metadata, struct sluice_source *source)
     int status = 0;
     for (void *at = json_object_iter(metadata); at && !status;
          at = json_object_iter_next(metadata, at)) {
+        if (strcmp(json_object_iter_key(at), CHECKSUMS) == 0)
+            continue;
         const json_t *value = json_object_iter_value(at);
         char *dumped = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
         const char *text = dumped ? dumped : json_string_value(value);
-        status = text ? source_add_pair(source, json_object_iter_key(at), text) : FAIL_MEMORY();
+        status = text
+                     ? source_add_pair(source, json_object_iter_key(at), text)
+                     : FAIL(EBADMSG, "metadata '%.200s' is not a string", json_object_iter_key(at));
         free(dumped);
     }
     return status;
@@ -128,6 +131,8 @@ static int place_tensors(struct sluice_source *source, uint64_t data_start, uint
             return FAIL(EBADMSG, "truncated: tensor '%.200s' ends %" PRIu64 " bytes past the file",
                         tensor->name, end - data_size);
         tensor->offset += data_start;
+        if (tensor->encoding)
+            ((struct sluice_encoding *)tensor->encoding)->offset = tensor->offset;
     }
     if (end != data_size)
         return FAIL(EBADMSG, "the last %" PRIu64 " bytes belong to no tensor", data_size - end);
@@ -144,14 +149,16 @@ int safetensors_read(struct input *input, struct sluice_source *source)
     json_t *root;
     if ((status = json_read_object(input, LENGTH_SIZE, size, "the header", &root)))
         return status;
+    const uint64_t data_start = LENGTH_SIZE + size;
+    const char *checksums = find_checksums(root, data_start);
     for (void *at = json_object_iter(root); at && !status; at = json_object_iter_next(root, at)) {
         const char *name = json_object_iter_key(at);
         json_t *entry = json_object_iter_value(at);
+        const char *checksum = checksums ? checksums + 8 * source->count : NULL;
         status = strcmp(name, METADATA) == 0 ? add_metadata(entry, source)
-                                             : add_tensor(name, entry, source);
+                                             : add_tensor(name, entry, checksum, source);
     }
     json_decref(root);
-    const uint64_t data_start = LENGTH_SIZE + size;
     return status ? status : place_tensors(source, data_start, input->size - data_start);
 }
 
@@ -198,7 +205,7 @@ static int describe(json_t *root, const struct sluice_source *source)
         return FAIL_MEMORY();
     for (size_t i = 0; i < source->metadata_count && !status; i++)
         status = put(json_object_get(root, METADATA), "the metadata key", source->metadata[i].key,
-                     json_string(source->metadata[i].value));
+                     json_string_with_nuls(source->metadata[i].value));
     for (size_t i = 0; i < source->count && !status; i++)
         status = put_tensor(root, &source->arrays[i]);
     return status;
@@ -209,9 +216,9 @@ static int dump(const json_t *root, size_t alignment, struct header *header)
     const size_t length = json_dumpb(root, NULL, 0, JSON_COMPACT);
     header->size = align_up(LENGTH_SIZE + length, alignment);
     const uint64_t padded = header->size - LENGTH_SIZE;
-    if (padded > MAX_HEADER_SIZE)
+    if (padded > JSON_MAX_SIZE)
         return FAIL(EFBIG, "oversized: the header needs %" PRIu64 " bytes, and the limit is %d",
-                    padded, MAX_HEADER_SIZE);
+                    padded, JSON_MAX_SIZE);
     header->bytes = length ? malloc(header->size) : NULL;
     if (!header->bytes)
         return FAIL_MEMORY();

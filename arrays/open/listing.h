@@ -13,12 +13,17 @@ struct listing {
 int listing_add(struct listing *listing, const char *directory, const char *name);
 void listing_free(struct listing *listing);
 
-/* Adds the files with the extension that are right in `directory`, with numbers in their order. */
-int listing_scan(struct listing *listing, const char *directory, const char *extension);
+/* These match in any letter case, and pass over the "._" files of macOS. */
 
-/* Adds those at any depth with one of the extensions, which end at a NULL. It follows links and
- * enters each directory once. One that it cannot read is added too, so that opening it says why. */
+/* Adds what matches a shell pattern right in `directory`, with numbers in their order. */
+int listing_scan(struct listing *listing, const char *directory, const char *pattern);
+
+/* Adds the files at any depth with one of the extensions, which end at a NULL, sorted by the bytes
+ * of their paths. It follows links, passes over hidden folders and enters each other once. One
+ * that it cannot read is added too, so that opening it says why. */
 int listing_walk(struct listing *listing, const char *directory, const char *const *extensions);
+/* The same for shell patterns, which match the last names of a path. "**" is any folders. */
+int listing_glob(struct listing *listing, const char *directory, const char *const *patterns);
 
 /* Checks a caller's list of paths. */
 int paths_check(const char *const *paths, size_t count);

@@ -5,6 +5,8 @@
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
+#include <sluice/formats.h>
+
 #define WINDOW 1024
 
 struct sluice_set {
@@ -23,9 +25,9 @@ struct group {
     const char *path;
     size_t end; /* In the listing. */
     enum {
-        ONE_FILE,
-        MODEL,
-        TREE
+        FILES, /* Whose arrays keep their names. */
+        MODEL, /* Likewise, but it must be whole, and no name may repeat. */
+        TREE   /* Whose arrays are named by their paths. */
     } kind;
     struct shard_index index;
 };
@@ -39,20 +41,49 @@ struct opening {
     json_t *keys; /* Of the metadata so far. */
 };
 
+/* What makes a directory a model, in the order of precedence. */
+static const struct {
+    const char *pattern;
+    bool is_index;
+} model_files[] = {
+    {"*.safetensors.index.json", true},
+    {"*.safetensors.index.*.json", true}, /* That of a variant, such as fp16. */
+    {"*.safetensors", false},
+};
+
+static int list_model(struct group *group, struct listing *listing, unsigned flags)
+{
+    const size_t first = listing->count;
+    for (size_t i = 0; i < sizeof model_files / sizeof *model_files; i++) {
+        const char *pattern = model_files[i].pattern;
+        int status = 0;
+        if (model_files[i].is_index)
+            status = shards_from_directory(group->path, pattern, listing, &group->index);
+        else if (!(flags & SLUICE_DATA_SHARDS) &&
+                 !(status = listing_scan(listing, group->path, pattern)))
+            status = shards_check_series(listing, first);
+        if (status || group->index.path || listing->count > first) {
+            group->kind = MODEL;
+            return status;
+        }
+    }
+    return 0;
+}
+
 static int list_directory(struct group *group, struct listing *listing, unsigned flags)
 {
-    static const char *const extensions[] = {".npz", ".npy", NULL};
-    const bool only_npy = flags & SLUICE_ONLY_NPY;
+    static const char *const extensions[] = {".safetensors", ".npz", ".npy", NULL};
+    const bool only_npy = flags & SLUICE_ONLY_NPY, shards = flags & SLUICE_DATA_SHARDS;
     const size_t first = listing->count;
-    int status = only_npy ? 0 : shards_from_directory(group->path, listing, &group->index);
-    group->kind = listing->count > first || group->index.path ? MODEL : TREE;
+    int status = only_npy ? 0 : list_model(group, listing, flags);
     if (status || group->kind == MODEL)
         return status;
-    status = listing_walk(listing, group->path, extensions + only_npy);
+    group->kind = shards ? FILES : TREE;
+    status = listing_walk(listing, group->path, extensions + (only_npy ? 2 : !shards));
     if (!status && listing->count == first)
         return FAIL(ENOENT, "%s: found no %s", group->path,
                     only_npy ? ".npy file" : ".safetensors file in it, and no .npy or .npz below");
-    return status;
+    return !status && shards ? shards_check_series(listing, first) : status;
 }
 
 static int list_group(struct group *group, size_t path_count, struct opening *opening)
@@ -72,7 +103,7 @@ static int add_metadata(struct opening *opening, const struct sluice_source *sou
         const sluice_pair *pair = &source->metadata[i];
         if (json_object_get(opening->keys, pair->key))
             continue;
-        if (json_object_set_new(opening->keys, pair->key, json_null()) ||
+        if (json_object_set_new_nocheck(opening->keys, pair->key, json_null()) ||
             !LIST_GROW(set->metadata, set->metadata_count))
             return FAIL_MEMORY();
         set->metadata[set->metadata_count++] = pair;
@@ -146,16 +177,46 @@ static const sluice_array **sorted_by_name(const sluice_set *set, size_t first)
     return sorted;
 }
 
-static int refuse_twins(const sluice_set *set, size_t first)
+static int name_against(const void *name, const void *entry)
 {
+    return strcmp(name, (*(const sluice_array *const *)entry)->name);
+}
+
+static const sluice_array *const *find_first(const sluice_array *const *sorted, size_t count,
+                                             const char *name)
+{
+    const sluice_array *const *found = (const sluice_array *const *)bsearch(
+        name, (const void *)sorted, count, sizeof(sluice_array *), name_against);
+    while (found && found > sorted && strcmp(found[-1]->name, name) == 0)
+        found--;
+    return found;
+}
+
+static bool has_twin(const sluice_array *const *first, const sluice_array *const *end)
+{
+    return first && first + 1 < end && strcmp(first[0]->name, first[1]->name) == 0;
+}
+
+/* A name that two shards hold is one that no index lists, since a listed one has a single home. So
+ * with an index it is no part of the model. */
+static int settle_twins(sluice_set *set, size_t first, const struct group *group)
+{
+    const size_t count = set->count - first;
     const sluice_array **sorted = sorted_by_name(set, first);
-    int status = sorted ? 0 : FAIL_MEMORY();
-    for (size_t i = 1; i < set->count - first && !status; i++)
-        if (strcmp(sorted[i - 1]->name, sorted[i]->name) == 0)
+    if (!sorted)
+        return FAIL_MEMORY();
+    int status = 0;
+    set->count = first;
+    for (size_t i = first; i < first + count && !status; i++) {
+        const sluice_array *const *pair = find_first(sorted, count, set->arrays[i]->name);
+        if (!has_twin(pair, sorted + count))
+            set->arrays[set->count++] = set->arrays[i];
+        else if (!group->index.path)
             status = FAIL(EINVAL,
                           "tensor '%.200s' is in both %s and %s: give the path of one file, or of "
                           "an index",
-                          sorted[i]->name, sorted[i - 1]->path, sorted[i]->path);
+                          pair[0]->name, pair[0]->path, pair[1]->path);
+    }
     free((void *)sorted);
     return status;
 }
@@ -173,7 +234,7 @@ static int add_group(struct opening *opening, const struct group *group)
                       opening->listing.paths[json_integer_value(json_object_iter_value(lost))],
                       json_object_iter_key(lost), group->index.path);
     json_decref(missing);
-    return !status && group->kind == MODEL ? refuse_twins(opening->set, first) : status;
+    return !status && group->kind == MODEL ? settle_twins(opening->set, first, group) : status;
 }
 
 static const char *listed_path(const void *listing, uint64_t number)
@@ -208,7 +269,8 @@ int sluice_open_many(const char *const *paths, size_t count, unsigned flags, slu
     if (!set)
         return FAIL(EINVAL, "the place for the set is NULL");
     *set = NULL;
-    int status = flags_check(flags, ACCESS_FLAGS | SLUICE_SKIP_BAD | SLUICE_ONLY_NPY);
+    int status =
+        flags_check(flags, ACCESS_FLAGS | SLUICE_SKIP_BAD | SLUICE_ONLY_NPY | SLUICE_DATA_SHARDS);
     if (status || (status = paths_check(paths, count)))
         return status;
 
@@ -265,26 +327,18 @@ const sluice_array *sluice_at(const sluice_set *set, size_t index)
     return index < sluice_count(set) ? set->arrays[index] : NULL;
 }
 
-static int name_against(const void *name, const void *entry)
-{
-    return strcmp(name, (*(const sluice_array *const *)entry)->name);
-}
-
 const sluice_array *sluice_find(const sluice_set *set, const char *name)
 {
     if (!set || !name) {
         error_set("the %s is NULL", set ? "name" : "set");
         return NULL;
     }
-    const sluice_array **found = (const sluice_array **)bsearch(
-        name, (void *)set->by_name, set->count, sizeof(sluice_array *), name_against);
+    const sluice_array *const *found = find_first(set->by_name, set->count, name);
     if (!found) {
         error_set("%s: has no array '%.200s'", set->label, name);
         return NULL;
     }
-    while (found > set->by_name && strcmp(found[-1]->name, name) == 0)
-        found--;
-    if (found + 1 == set->by_name + set->count || strcmp(found[1]->name, name) != 0)
+    if (!has_twin(found, set->by_name + set->count))
         return *found;
     error_set("array '%.200s' is in both %s and %s", name, found[0]->path, found[1]->path);
     return NULL;

@@ -1,12 +1,13 @@
 #include "arrays/open/shards.h"
 
-#include "arrays/formats/formats.h"
+#include "arrays/formats/json.h"
 #include "arrays/support/file.h"
+#include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
+#include <ctype.h>
 #include <fcntl.h>
-#include <regex.h>
-#include <string.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 static int load_index(const char *path, json_t **root)
@@ -48,17 +49,17 @@ static int list_shards(json_t *map, const char *directory, json_t *numbers, stru
                           "tensor '%.200s' needs the name of a file inside the model's directory",
                           json_object_iter_key(at));
         else if (!json_object_get(numbers, name))
-            status = json_object_set_new(numbers, name, json_null())
+            status = json_object_set_new_nocheck(numbers, name, json_null())
                          ? FAIL_MEMORY()
                          : listing_add(&names, NULL, name);
     }
     if (names.count)
         qsort((void *)names.paths, names.count, sizeof *names.paths, by_version);
     for (size_t i = 0; i < names.count && !status; i++)
-        status =
-            json_object_set_new(numbers, names.paths[i], json_integer((json_int_t)listing->count))
-                ? FAIL_MEMORY()
-                : listing_add(listing, directory, names.paths[i]);
+        status = json_object_set_new_nocheck(numbers, names.paths[i],
+                                             json_integer((json_int_t)listing->count))
+                     ? FAIL_MEMORY()
+                     : listing_add(listing, directory, names.paths[i]);
     listing_free(&names);
     return status;
 }
@@ -93,45 +94,124 @@ int shards_from_index(const char *path, struct listing *listing, struct shard_in
     return error_in(path, status);
 }
 
-/* With no index, only a name like model-00002-of-00005.safetensors shows that a shard is missing.
- * Some writers count from 0, so the files are counted rather than looked up. */
-static int check_series(char *const *paths, size_t count)
+/* A file with a name like model-00002-of-00005.fp16.safetensors. */
+struct numbered {
+    const char *path, *digits, *rest; /* `rest` is from "-of-" on. */
+    uint64_t number, total;
+};
+
+static bool parse_numbered(const char *path, struct numbered *shard)
 {
-    regex_t pattern;
-    if (regcomp(&pattern, "-([0-9]+)-of-([0-9]+)\\.safetensors$", REG_EXTENDED | REG_ICASE))
-        return FAIL_MEMORY();
-    int status = 0;
-    for (size_t i = 0; i < count && !status; i++) {
-        regmatch_t match[3];
-        if (regexec(&pattern, paths[i], 3, match, 0) != 0)
-            continue;
-        size_t found = 0;
-        for (size_t j = 0; j < count; j++)
-            found += strncmp(paths[j], paths[i], (size_t)match[1].rm_so) == 0 &&
-                     strcasestr(paths[j] + match[1].rm_so, paths[i] + match[1].rm_eo);
-        const size_t total = strtoull(paths[i] + match[2].rm_so, NULL, 10);
-        if (found < total)
-            status = FAIL(ENOENT,
-                          "%s: a shard is missing: this is one of %zu, and the directory holds %zu",
-                          paths[i], total, found);
+    const char *const base = path_base(path);
+    *shard = (struct numbered){.path = path};
+    for (const char *at = base; (at = strcasestr(at, "-of-")); at++) {
+        const char *digits = at;
+        while (digits > base && isdigit((unsigned char)digits[-1]))
+            digits--;
+        if (digits < at && (digits == base || digits[-1] == '-') && isdigit((unsigned char)at[4]))
+            *shard = (struct numbered){path, digits, at, strtoull(digits, NULL, 10),
+                                       strtoull(at + 4, NULL, 10)};
     }
-    regfree(&pattern);
+    return shard->rest;
+}
+
+static int by_series(const struct numbered *a, const struct numbered *b)
+{
+    const size_t length = (size_t)(a->digits - a->path);
+    int order = compare_numbers(length, (size_t)(b->digits - b->path));
+    if (!order)
+        order = strncasecmp(a->path, b->path, length);
+    return order ? order : strcasecmp(a->rest, b->rest);
+}
+
+static int by_series_and_number(const void *a, const void *b)
+{
+    const struct numbered *left = a, *right = b;
+    const int order = by_series(left, right);
+    return order ? order : compare_numbers(left->number, right->number);
+}
+
+/* Some writers count from 0, and then some of those end at the total and others before it. */
+static int check_one_series(const struct numbered *shards, size_t count)
+{
+    const struct numbered *last = &shards[count - 1];
+    const bool from_0 = shards->number == 0;
+    uint64_t next = !from_0;
+    for (size_t i = 0; i < count; i++)
+        next += shards[i].number == next;
+    if (next - !from_0 >= last->total)
+        return 0;
+    return FAIL(ENOENT, "%.*s%0*" PRIu64 "%s: this shard is missing",
+                (int)(shards->digits - shards->path), shards->path,
+                (int)(shards->rest - shards->digits), next, shards->rest);
+}
+
+int shards_check_series(const struct listing *listing, size_t first)
+{
+    struct numbered *shards = LIST_NEW(struct numbered, listing->count - first);
+    if (!shards)
+        return FAIL_MEMORY();
+    size_t count = 0;
+    for (size_t i = first; i < listing->count; i++)
+        count += parse_numbered(listing->paths[i], &shards[count]);
+    qsort(shards, count, sizeof *shards, by_series_and_number);
+    int status = 0;
+    for (size_t start = 0, end = 0; start < count && !status; start = end) {
+        while (end < count && by_series(&shards[start], &shards[end]) == 0)
+            end++;
+        status = check_one_series(shards + start, end - start);
+    }
+    free(shards);
     return status;
 }
 
-int shards_from_directory(const char *directory, struct listing *listing, struct shard_index *index)
+/* Whether `name` is what the model of "model.safetensors.index.fp16.json" is called in one file:
+ * "model.fp16.safetensors", or without the variant. */
+static bool is_unsharded_name(const char *name, const char *index)
+{
+    const char *const mark = strcasestr(index, ".index."), *variant = mark + strlen(".index");
+    const char *extension = memrchr(index, '.', (size_t)(mark - index));
+    extension = extension ? extension : mark;
+    const size_t stem = (size_t)(extension - index), length = (size_t)(mark - extension);
+    if (strncasecmp(name, index, stem) != 0)
+        return false;
+    name += stem;
+    if (strncasecmp(name, variant, path_stem_length(variant)) == 0)
+        name += path_stem_length(variant);
+    return strlen(name) == length && strncasecmp(name, extension, length) == 0;
+}
+
+/* A save in one file leaves the index and shards of an earlier save where they are, and the
+ * reverse. Nothing says which of the two is the newer, since copies do not keep times. */
+static int refuse_rival(const char *directory, const char *index, const struct listing *listing,
+                        size_t first)
+{
+    struct listing files = {0};
+    int status = listing_scan(&files, directory, "*");
+    for (size_t i = 0; i < files.count && !status; i++) {
+        const char *name = path_base(files.paths[i]);
+        bool rival = is_unsharded_name(name, path_base(index));
+        for (size_t j = first; j < listing->count && rival; j++)
+            rival = strcmp(path_base(listing->paths[j]), name) != 0;
+        if (rival)
+            status = FAIL(EINVAL, "%s and %s are two saves of a model: open one of them",
+                          files.paths[i], index);
+    }
+    listing_free(&files);
+    return status;
+}
+
+int shards_from_directory(const char *directory, const char *pattern, struct listing *listing,
+                          struct shard_index *index)
 {
     struct listing indexes = {0};
     const size_t first = listing->count;
-    int status = listing_scan(&indexes, directory, ".safetensors.index.json");
+    int status = listing_scan(&indexes, directory, pattern);
     if (!status && indexes.count > 1)
         status = FAIL(EINVAL, "%s: has more than one index: give the path of one, such as %s",
                       directory, indexes.paths[0]);
-    else if (!status && indexes.count == 1)
-        status = shards_from_index(indexes.paths[0], listing, index);
-    else if (!status && !(status = listing_scan(listing, directory, ".safetensors")) &&
-             listing->count > first)
-        status = check_series(listing->paths + first, listing->count - first);
+    if (!status && indexes.count && !(status = shards_from_index(indexes.paths[0], listing, index)))
+        status = refuse_rival(directory, indexes.paths[0], listing, first);
     listing_free(&indexes);
     return status;
 }

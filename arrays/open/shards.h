@@ -1,4 +1,4 @@
-/* Which files make up a safetensors model. Errors name the file. */
+/* Which files make up a model. Errors name the file. */
 
 #pragma once
 
@@ -13,8 +13,11 @@ struct shard_index {
 
 /* Adds the shards that an index names. */
 int shards_from_index(const char *path, struct listing *listing, struct shard_index *index);
-/* Adds those of a directory, if it has any. `index` stays zeroed if it has none. */
-int shards_from_directory(const char *directory, struct listing *listing,
+/* The same for the one index in a directory that matches `pattern`. With none, nothing changes. */
+int shards_from_directory(const char *directory, const char *pattern, struct listing *listing,
                           struct shard_index *index);
+
+/* With no index, only names like model-00002-of-00005 show that a shard is missing. */
+int shards_check_series(const struct listing *listing, size_t first);
 
 void shard_index_free(struct shard_index *index);

@@ -2,6 +2,7 @@
 
 #include "tests/arrays/fixture.h"
 
+#include <sluice/formats.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -136,6 +137,28 @@ Test(load, a_directory_names_arrays_by_their_path_and_bad_files_can_be_skipped)
     cr_assert_str_eq(sluice_skipped(set, 1), "lost.npy: No such file or directory");
     cr_assert(!sluice_find(set, "0000") && strstr(sluice_last_error(), "is in both data/0000.npy"));
     sluice_close(set);
+}
+
+Test(load, the_shards_of_a_data_set_keep_their_names_and_must_all_be_there)
+{
+    const sluice_array arrays[] = {ARRAY("obs/x", SLUICE_UINT8, 4), ARRAY("y", SLUICE_UINT8, 4)};
+    const char *const files[] = {"d/a-1-of-2.safetensors", "d/a-2-of-2.safetensors",
+                                 "d/a/more.safetensors"};
+    cr_assert(mkdir("d", 0777) == 0 && mkdir("d/a", 0777) == 0);
+    for (size_t i = 0; i < 3; i++)
+        save_patterns(files[i], arrays, 2, i);
+    sluice_set *set;
+    const char *path = "d";
+    ASSERT_FAILS(sluice_open(path, &set), EINVAL, "is in both");
+    ASSERT_DONE(sluice_open_many(&path, 1, SLUICE_DATA_SHARDS, &set));
+    ASSERT_EQ(sluice_count(set), 6);
+    for (size_t i = 0; i < 6; i++) {
+        cr_assert_str_eq(sluice_at(set, i)->name, arrays[i % 2].name);
+        cr_assert_str_eq(sluice_at(set, i)->path, files[i / 2]);
+    }
+    sluice_close(set);
+    cr_assert(unlink(files[1]) == 0);
+    ASSERT_FAILS(sluice_open_many(&path, 1, SLUICE_DATA_SHARDS, &set), ENOENT, files[1]);
 }
 
 Test(load, a_file_that_was_replaced_is_refused_but_a_new_directory_is_no_matter)

@@ -1,6 +1,8 @@
 import errno
+import io
 import json
 import os
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +81,33 @@ def test_npz_files_shards_and_no_arrays_at_all():
     assert_same(load_file("model"), {"a": CUBE, "b": CUBE})
     save_file({}, "nothing")
     assert load_file("nothing") == {}
+
+
+def npy_bytes(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_every_key_of_an_archive_has_the_name_and_array_that_numpy_gives_it():
+    names = "obs/pos.npy goal/pos.npy ._x.npy bare a.b UP.NPY twice.npy twice.npy both both.npy .npy"
+    with zipfile.ZipFile("a.npz", "w") as archive:
+        for i, name in enumerate(names.split()):
+            archive.writestr(name, npy_bytes(np.arange(i + 1)))
+    with np.load("a.npz") as theirs:
+        assert len(set(theirs)) == 9
+        assert_same(load_file("a.npz"), dict(theirs))
+
+
+def test_every_spelling_of_a_type_is_what_numpy_makes_of_it():
+    letters = [order + letter for letter in "?bBhHiIlLqQpPefdgFDGc" for order in ("", "<", ">")]
+    words = "int uint long ulonglong intc short byte float double half single complex longdouble"
+    for descr in [*letters, *words.split(), "datetime64[s]", "<timedelta64[25ms]", "m8[D]"]:
+        header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (3,)}}\n".encode()
+        Path("x.npy").write_bytes(b"\x93NUMPY\1\0%c\0" % len(header) + header + bytes(range(99)))
+        ours, theirs = load_file("x.npy")["x"], np.load("x.npy")
+        assert (ours.dtype, ours.tobytes()) == (theirs.dtype, theirs.tobytes()), descr
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -96,13 +96,24 @@ class Formats(SampleTest):
             archive.writestr("__MACOSX/._X.NPY", "junk")
             archive.writestr("X.NPY", npy_bytes(array))
         (self.root / "no extension").write_bytes(pipe.getvalue())
-        self.assert_holds("no extension", {"X": array})
+        self.assert_holds("no extension", {"X.NPY": array})
 
     def test_a_directory_names_arrays_by_their_paths(self):
         (self.root / "d" / "sub").mkdir(parents=True)
         np.save(self.root / "d" / "x.1.npy", np.arange(1))
         np.savez(self.root / "d" / "sub" / "y.npz", z=np.arange(2))
         self.assert_holds("d", {"x.1": np.arange(1), "sub/y/z": np.arange(2)})
+
+    def test_a_directory_is_sorted_by_path_and_its_hidden_folders_are_passed_over(self):
+        names = ["cat-big/x", "cat", "cat/x", "cat0/.x"]
+        for name in [*names, ".Trash-1000/files/x", "cat/.ipynb_checkpoints/x", "cat/._x"]:
+            path = self.root / ".data" / f"{name}.npy"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            np.save(path, np.arange(1))
+        (self.root / "elsewhere").mkdir()
+        np.save(self.root / "elsewhere" / "x.npy", np.arange(1))
+        (self.root / ".data" / ".link").symlink_to("../elsewhere")
+        self.assertEqual(list(self.convert(".data")), names)
 
     def test_what_cannot_be_read_in_place_is_refused_with_its_cause(self):
         np.savez(self.root / "good.npz", a=np.arange(5000), b=np.arange(9))

@@ -177,11 +177,56 @@ class Safetensors(SampleTest):
         second.unlink()
         self.assert_refused(self.root, second, "No such file")
         (self.root / INDEX).unlink()
-        self.assert_refused(self.root, first, "a shard is missing")
+        self.assert_refused(self.root, second, "this shard is missing")
+
+    def test_a_save_in_one_file_beside_an_index_is_refused_with_both(self):
+        self.write_model(index=True)
+        index = self.root / INDEX
+        for name, single in [
+            (INDEX, "model.safetensors"),
+            ("model.safetensors.index.fp16.json", "MODEL.fp16.safetensors"),
+        ]:
+            index, single = index.rename(self.root / name), self.root / single
+            single.write_bytes(shard({"new": tensor("U8", (1,))}))
+            self.assert_refused(self.root, f"{single} and {index}", "open one of them")
+            self.assert_loads(index)
+            single.rename(self.root / "unrelated.safetensors")
+            self.assert_loads(self.root)
+
+        self.model = {"only": (0, tensor("U8", (1,)))}
+        single.write_bytes(shard({"only": self.model["only"][1]}))
+        index.write_text(json.dumps({"weight_map": {"only": single.name}}))
+        self.assert_loads(self.root)
+
+    def test_a_missing_shard_is_named_however_the_series_is(self):
+        for i, (pattern, numbers) in enumerate(
+            [
+                ("net-{:05}-of-00002.fp16.safetensors", [1, 2]),
+                ("net.fp16-{:05}-of-000003.SAFETENSORS", [1, 2, 3]),
+                ("out-of-1-{}-of-11-ema.safetensors", range(1, 12)),
+                ("{:02}-of-03.safetensors", [0, 1, 2]),
+            ]
+        ):
+            directory = self.root / str(i)
+            directory.mkdir()
+            paths = [directory / pattern.format(number) for number in numbers]
+            for path in paths:
+                path.write_bytes(shard({path.name: tensor("U8", (1,))}))
+            self.run_program(directory)
+            for path in paths[1], paths[-1]:
+                path.rename(self.root / "away")
+                self.assert_refused(directory, path, "this shard is missing")
+                (self.root / "away").rename(path)
+
+    def test_a_tensor_in_two_shards_that_the_index_does_not_list_is_left_out(self):
+        self.model = {name: (0, tensor("U8", (i + 1,))) for i, name in enumerate("ab")}
+        for name, (_, content) in self.model.items():
+            (self.root / f"{name}.safetensors").write_bytes(shard({name: content, "step": content}))
+        self.write_index({name: f"{name}.safetensors" for name in self.model})
+        self.assert_loads(self.root)
 
     def test_a_bad_header_is_refused_with_the_file_and_the_cause(self):
         four, path = bytes(4), self.root / "bad.safetensors"
-        twice = json.dumps(entry()).encode()
         for content, cause in [
             (b"", "truncated"),
             (encode({"a": entry()})[:20], "truncated: the file ends inside the header"),
@@ -191,7 +236,6 @@ class Safetensors(SampleTest):
             (encode(b"{,}"), "not valid JSON"),
             (encode(b"[" * 5000), "not valid JSON"),
             (encode(b"[]"), "not a JSON object"),
-            (encode(b'{"a":%s,"a":%s}' % (twice, twice), four), "duplicate"),
             (encode({}), "holds no tensor"),
             (encode({"a": 1}), "'a' has no dtype"),
             (encode({"a": entry("U7")}, four), "unknown dtype 'U7'"),
