@@ -112,6 +112,12 @@ hipFileError_t hipFileExportPCIeTopology(const char *filename)
     RETURN_CALL(__func__, topology_export(filename));
 }
 
+hipFileError_t hipFileExtTransferAsync(const hipFileIOParams_t *params, ssize_t *result,
+                                       unsigned flags, hipStream_t stream)
+{
+    RETURN_CALL(__func__, stream_request(params, result, flags, stream));
+}
+
 hipFileError_t hipFileExtBatchAsync(unsigned nr, const hipFileIOParams_t *params,
                                     hipFileIOEvents_t *events, unsigned flags, hipStream_t stream)
 {

@@ -16,6 +16,7 @@
 #include "runtime/topology/calls.h"
 #include "sched/deferred_close.h"
 #include "stream/capture.h"
+#include "stream/exit.h"
 #include "stream/registry.h"
 #include "stream/shutdown.h"
 
@@ -32,7 +33,7 @@ static bool at_last_close(struct driver *driver)
 static void at_exit(struct driver *driver, uint64_t deadline)
 {
     batch_cancel_all(deadline);
-    streams_stop_at_exit(driver, deadline);
+    streams_stop_at_exit(driver);
 }
 
 static void empty_registries(void)
@@ -91,6 +92,11 @@ __attribute__((constructor)) static void at_load(void)
 __attribute__((destructor)) static void at_end(void)
 {
     device_end();
+    struct driver *driver = driver_hold_current();
+    if (driver) {
+        streams_name_unwritten(driver);
+        driver_release(driver);
+    }
     stats_log_summary();
     trace_end();
 }

@@ -47,7 +47,8 @@ bool log_enabled(enum log_level level)
 }
 
 /* One write, so that the lines of threads and processes do not mix. */
-static PRINTF_LIKE(2, 0) void write_line(const char *label, const char *format, va_list arguments)
+static PRINTF_LIKE(3, 0) void write_line(int fd, const char *label, const char *format,
+                                         va_list arguments)
 {
     const int users_errno = errno;
     struct timespec now;
@@ -66,7 +67,7 @@ static PRINTF_LIKE(2, 0) void write_line(const char *label, const char *format, 
     }
     line[length++] = '\n';
 
-    while (write(atomic_load(&target), line, length) < 0 && errno == EINTR)
+    while (write(fd, line, length) < 0 && errno == EINTR)
         continue;
     errno = users_errno;
 }
@@ -79,7 +80,15 @@ void log_write(enum log_level level, const char *format, ...)
         return;
     va_list arguments;
     va_start(arguments, format);
-    write_line(labels[level], format, arguments);
+    write_line(target, labels[level], format, arguments);
+    va_end(arguments);
+}
+
+void log_alert(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(STDERR_FILENO, "error", format, arguments);
     va_end(arguments);
 }
 
@@ -89,6 +98,6 @@ void log_summary(const char *format, ...)
         return;
     va_list arguments;
     va_start(arguments, format);
-    write_line("stats", format, arguments);
+    write_line(target, "stats", format, arguments);
     va_end(arguments);
 }

@@ -22,5 +22,8 @@ bool log_enabled(enum log_level level);
 /* One line. Leaves errno alone. */
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* One line on standard error, even with the log off: data is lost, and nothing else can say so. */
+void log_alert(const char *format, ...) PRINTF_LIKE(1, 2);
+
 /* One line of the statistics summary, written at any level but LOG_OFF. */
 void log_summary(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -29,6 +29,7 @@ static void make_call_with_status(hipStream_t stream, hipError_t status, void *c
 
 hipError_t device_enqueue_call(hipStream_t stream, struct host_call *call)
 {
+    exit_note_device();
     if (hip.hipLaunchHostFunc && !atomic_load_explicit(&no_host_functions, memory_order_relaxed)) {
         const hipError_t error = checked(hip.hipLaunchHostFunc(stream, make_call, call));
         if (error != hipErrorNotSupported)

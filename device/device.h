@@ -38,6 +38,11 @@ void device_mark_detached(void);
 /* At exit, before HIP's own handlers. Waits until the deadline for detached threads to leave their
  * scopes, and none returns from device_enter afterwards. Neither of these needs a scope. */
 void device_stop_detached(uint64_t deadline);
+/* At exit, and only the first time; they need no scope. One waits for all the work of the devices
+ * whose bits are set. The other waits for ROCm's handler thread to catch up: each event and
+ * callback leaves it a handler, which crashes if it runs once the runtime's destructors have. */
+void device_finish(uint64_t devices, uint64_t deadline);
+void device_drain_handlers(uint64_t deadline);
 /* ROCm's destructors are about to run, and asking it about a pointer would crash from then on. So
  * other threads' questions fail. */
 void device_end(void);

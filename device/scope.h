@@ -31,6 +31,9 @@ hipError_t scope_device(int *device);
 
 hipError_t scope_switch(struct device_scope *scope, int device);
 
+/* In a scope that is about to give the device work, for device_drain_handlers. */
+void exit_note_device(void);
+
 void copy_kernel_forked(void);
 
 /* A fact about the runtime that is found out once. */

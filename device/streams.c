@@ -14,6 +14,7 @@ static _Atomic enum answer wait_values[DEVICE_MAX];
 
 hipError_t device_stream_create(hipStream_t *stream, enum private_stream kind)
 {
+    exit_note_device();
     if (kind == PRIVATE_OWN_QUEUE) {
         uint32_t all[MASK_WORDS];
         memset(all, 0xff, sizeof all);

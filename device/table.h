@@ -67,6 +67,7 @@ struct memory_location {
 #define HIP_OPTIONAL(X)                                                                            \
     X(hipError_t, hipExtStreamCreateWithCUMask, hipStream_t *, uint32_t, const uint32_t *)         \
     X(hipError_t, hipMemGetAccess, unsigned long long *, const struct memory_location *, void *)   \
+    X(hipError_t, hipDeviceSynchronize, void)                                                      \
     X(hipError_t, hipDeviceGetUuid, void *, int)                                                   \
     X(hipError_t, hipDeviceGetPCIBusId, char *, int, int)                                          \
     X(hipError_t, hipGetDeviceProperties, void *, int)                                             \

@@ -93,8 +93,18 @@ HIPFILE_API const char *hipFileExtLastErrorMessage(void);
 
 /* ---- Streams ---- */
 
-/* The files that this batch reads are not changing, so its reads may start at the call. */
+/* The files that it reads are not changing, so its reads may start at the call. */
 #define HIPFILE_EXT_READ_AHEAD 1u
+/* All that it points to, on the heap too, outlives `main`. So it runs, and stores its result, even
+ * while the process exits. */
+#define HIPFILE_EXT_LASTING 2u
+/* Its size and offsets are read again from `*params` at its turn. Not for a batch. */
+#define HIPFILE_EXT_LATE 4u
+
+/* hipFileReadAsync or hipFileWriteAsync, with flags of its own in place of the stream's. Like the
+ * calls below, it is asynchronous on the null and the per-thread stream too. */
+HIPFILE_API hipFileError_t hipFileExtTransferAsync(const hipFileIOParams_t *params, ssize_t *result,
+                                                   unsigned flags, hipStream_t stream);
 
 /* Runs up to 65,536 requests as one stream operation, in no order among themselves. `params` is
  * copied in the call. `events[i]` answers `params[i]` and is valid once the stream has passed. A

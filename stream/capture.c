@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "runtime/driver/error.h"
 #include "runtime/driver/exit.h"
+#include "stream/exit.h"
 
 /* hipGraphExecUpdate copies our nodes into an instance and leaves our user object behind, and
  * nothing tells us of it. That instance holds another operation's user object, though. So an
@@ -67,7 +68,7 @@ static void stop_overlap(struct lane *lane)
 {
     struct op *running = TAILQ_FIRST(&lane->ops);
     if (running) {
-        lane_kill(lane, running, -EBUSY, true);
+        lane_kill(lane, running, -EBUSY);
         while (running->in_flight)
             pthread_cond_wait(&lane->changed, &lane->lock);
         lane_truncate(lane, running, running->armed);
@@ -88,17 +89,23 @@ static void refuse_launch(const struct captured *captured, int error)
         captured->events[i] = transfer_event(captured->cookies[i], error);
 }
 
-static void begin_launch(const struct captured *captured, struct op *op)
+/* Returns false if exit has made it impossible. */
+static bool begin_launch(const struct captured *captured, struct op *op)
 {
     const bool overlaps = op->lane->launches++;
-    if (exit_has_begun() && !op_outlives_main(op))
-        return;
+    op->at_exit = exit_has_begun();
+    const char *obstacle = op->at_exit ? op_exit_obstacle(op) : NULL;
+    const int refusal = overlaps ? -EBUSY : obstacle ? -hipFileDriverClosing : captured->refusal;
     if (overlaps)
         stop_overlap(op->lane);
-    if (overlaps || captured->refusal)
-        refuse_launch(captured, overlaps ? -EBUSY : captured->refusal);
-    else
+    if (!refusal) {
         lane_push(op->lane, op);
+        return true;
+    }
+    if (op->at_exit)
+        op_name_unwritten(op, obstacle ? obstacle : overlaps ? error_text(EBUSY) : LOST_EARLIER);
+    refuse_launch(captured, refusal);
+    return !obstacle;
 }
 
 static void step(struct captured *captured, bool first, bool last)
@@ -119,12 +126,13 @@ static void step(struct captured *captured, bool first, bool last)
     }
     struct lane *lane = op->lane;
     pthread_mutex_lock(&lane->lock);
-    if (first)
-        begin_launch(captured, op);
+    const bool possible = !first || begin_launch(captured, op);
     if (op->queued)
         lane_step(lane);
     lane->launches -= last;
     pthread_mutex_unlock(&lane->lock);
+    if (!possible)
+        streams_drop_all(lane->table);
 
     pthread_mutex_lock(&graphs.lock);
     captured->launches -= last;
@@ -273,6 +281,21 @@ void capture_refuse_launches(void)
     TAILQ_FOREACH (captured, &graphs.survivors, link)
         captured->refusal = -hipFileDriverClosing;
     pthread_mutex_unlock(&graphs.lock);
+}
+
+uint64_t capture_devices_that_write(void)
+{
+    uint64_t devices = 0;
+    const struct captured_list *const lists[] = {&graphs.owned, &graphs.survivors};
+    pthread_mutex_lock(&graphs.lock);
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const struct captured *captured;
+        TAILQ_FOREACH (captured, lists[i], link)
+            if (captured->op && op_changes_files(captured->op))
+                devices |= UINT64_C(1) << captured->op->lane->key.device;
+    }
+    pthread_mutex_unlock(&graphs.lock);
+    return devices;
 }
 
 /* Returns whether one had to be left, because it is being launched. */

@@ -9,8 +9,10 @@
  * failure, after which whatever was recorded does nothing. */
 int capture_op(struct lane *lane, struct op *op, hipGraph_t graph);
 
-/* At the last Close: later launches give -hipFileDriverClosing. */
+/* At the last Close, or at exit: later launches give -hipFileDriverClosing. */
 void capture_refuse_launches(void);
+/* A bit for each device on which a graph may write or flush. Nothing tells of a launch ahead. */
+uint64_t capture_devices_that_write(void);
 /* Afterwards: waits for the table's launches under way, and frees its operations. It calls HIP. */
 void capture_retire(const struct lane_table *table);
 /* Takes over a lane's list if a graph may still launch a kernel on it. A later Close frees it. */

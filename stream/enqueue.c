@@ -55,7 +55,7 @@ static hipError_t enqueue_steps(struct lane *lane, const struct op *op, struct l
 /* The steps that did get onto the stream still run, and must pass without doing anything. */
 static void abandon(struct lane *lane, struct op *op, unsigned callbacks)
 {
-    lane_kill(lane, op, -hipFileHipDriverError, true);
+    lane_kill(lane, op, -hipFileHipDriverError);
     lane_advance(lane);
     lane_truncate(lane, op, callbacks);
     lane_advance(lane);

@@ -34,7 +34,7 @@ static void dequeue(struct lane *lane, struct op *op)
 static void finish(struct lane *lane, struct op *op)
 {
     if (!op->dead && (lane->filling == op || !STAILQ_EMPTY(&op->filled)))
-        lane_kill(lane, op, fail(hipFileInternalError, "An operation outgrew its steps"), true);
+        lane_kill(lane, op, fail(hipFileInternalError, "An operation outgrew its steps"));
     if (!op->dead)
         op_report(op);
     if (op->traced)
@@ -185,14 +185,13 @@ void lane_await_arming(struct lane *lane)
     lane_table_note_if_idle(lane);
 }
 
-void lane_kill(struct lane *lane, struct op *op, int error, bool report)
+void lane_kill(struct lane *lane, struct op *op, int error)
 {
     if (op->dead || !op->queued)
         return;
     op->dead = true;
     op_fail(op, error);
-    if (report)
-        op_report(op);
+    op_report(op);
     slots_drop(lane, op);
     if (op == TAILQ_FIRST(&lane->ops))
         lane->copy_traced = 0;

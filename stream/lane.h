@@ -106,9 +106,9 @@ void lane_await_arming(struct lane *lane);
 /* Starts whatever can start. Call it after lane_push, lane_kill and lane_truncate. */
 void lane_advance(struct lane *lane);
 
-/* Ends an operation early. Its results become `error`, stored now if `report`, and its remaining
+/* Ends an operation early. Its results become `error` now, and its remaining
  * steps pass without copying. I/O in flight goes on, which `in_flight` shows. */
-void lane_kill(struct lane *lane, struct op *op, int error, bool report);
+void lane_kill(struct lane *lane, struct op *op, int error);
 /* For a dead operation whose steps past the first `steps` will never be called. */
 void lane_truncate(struct lane *lane, struct op *op, unsigned steps);
 /* Frees the operation unless it is queued, in flight, captured or being enqueued. */

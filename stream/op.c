@@ -4,6 +4,7 @@
 
 #include "runtime/driver/error.h"
 #include "runtime/driver/exit.h"
+#include "runtime/driver/lost_writes.h"
 #include "runtime/settings/settings.h"
 #include "runtime/stats/stats.h"
 
@@ -124,18 +125,42 @@ size_t op_count_fills(const struct op *op, size_t slot_size)
     return fills;
 }
 
-/* The heap does not count: the destructors of `main`'s own objects may have freed it. */
-bool op_outlives_main(const struct op *op)
+bool op_changes_files(const struct op *op)
 {
-    const void *const pointers[] = {op->late_size, op->late_file_offset, op->late_buffer_offset,
-                                    op->result, op->events};
-    for (size_t i = 0; i < COUNT_OF(pointers); i++)
-        if (pointers[i] && !exit_is_static(pointers[i]))
-            return false;
+    for (unsigned i = 0; i < op->count; i++)
+        if (op->items[i].transfer.file && op->items[i].transfer.op != IO_READ)
+            return true;
+    return false;
+}
+
+/* The heap does not count: the destructors of `main`'s own objects may have freed it. */
+static bool outlives_main(const struct op *op, const void *pointer)
+{
+    return !pointer || (op->lasting ? !exit_is_on_stack(pointer) : exit_is_static(pointer));
+}
+
+bool op_result_outlives_main(const struct op *op)
+{
+    return outlives_main(op, op->result) && outlives_main(op, op->events);
+}
+
+const char *op_exit_obstacle(const struct op *op)
+{
+    const void *const late[] = {op->late_size, op->late_file_offset, op->late_buffer_offset};
+    for (size_t i = 0; i < COUNT_OF(late) && !(op->queued && op->has_turn); i++)
+        if (!outlives_main(op, late[i]))
+            return "its size or offsets were still to be read from variables that ended with main. "
+                   "Synchronise the stream before main returns";
     for (unsigned i = 0; i < op->count; i++)
         if (exit_is_on_stack(op->items[i].transfer.base))
-            return false;
-    return true;
+            return LOST_BUFFER;
+    return NULL;
+}
+
+void op_name_unwritten(const struct op *op, const char *cause)
+{
+    for (unsigned i = 0; i < op->count; i++)
+        lost_write(&op->items[i].transfer, cause);
 }
 
 static bool can_read_early(const struct op *op)
@@ -217,11 +242,15 @@ void op_fail(struct op *op, int error)
 
 void op_report(const struct op *op)
 {
-    if (!op->events) {
-        *op->result = transfer_finish(&op->items[0].transfer);
-        return;
+    const bool has_place = !op->at_exit || op_result_outlives_main(op);
+    for (unsigned i = 0; i < op->count; i++) {
+        const struct transfer *transfer = &op->items[i].transfer;
+        const ssize_t result = transfer_finish(transfer);
+        if (result < 0 && op->at_exit)
+            lost_write(transfer, error_text((int)-result));
+        if (has_place && op->events)
+            op->events[i] = transfer_event(op->items[i].cookie, result);
+        else if (has_place)
+            *op->result = result;
     }
-    for (unsigned i = 0; i < op->count; i++)
-        op->events[i] =
-            transfer_event(op->items[i].cookie, transfer_finish(&op->items[i].transfer));
 }

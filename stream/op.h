@@ -38,6 +38,7 @@ struct op {
     ssize_t *result;           /* For one transfer or a flush. */
     hipFileIOEvents_t *events; /* For a batch. */
     bool read_ahead;           /* The user has promised that the files are not changing. */
+    bool lasting;              /* And that all it points to outlives `main`. */
     bool warms;                /* It may be read early only to bring it into the page cache. */
     /* Not 0 if a graph owns it, and it runs once for each launch: the ticket of all its kernels. */
     uint32_t graph_ticket;
@@ -59,6 +60,7 @@ struct op {
     bool has_turn;
     bool stale;     /* What it read early has to be read again. */
     bool dead;      /* Its result is out or will never be, so its steps just pass. */
+    bool at_exit;   /* It was queued when exit began, or launched since. */
     bool enqueuing; /* The enqueuing thread still uses it. */
     unsigned called;
     unsigned armed;
@@ -110,8 +112,14 @@ size_t op_count_fills(const struct op *op, size_t slot_size);
 /* Settles `read_ahead` and `warms`. Either takes late arguments as they are now, as a guess. */
 void op_plan_early_reads(struct op *op);
 
-/* Whether all that it will read and store is still there once `main` has returned. */
-bool op_outlives_main(const struct op *op);
+/* Whether it writes or flushes a file. */
+bool op_changes_files(const struct op *op);
+
+/* Once exit has begun: whether its result still has a place, and why it cannot run, or NULL. */
+bool op_result_outlives_main(const struct op *op);
+const char *op_exit_obstacle(const struct op *op);
+/* Names each file that it was to write on standard error. */
+void op_name_unwritten(const struct op *op, const char *cause);
 
 static inline bool op_is_late(const struct op *op)
 {
@@ -123,5 +131,5 @@ void op_bind(struct op *op);
 /* Starts its one transfer afresh on the arguments. None of its chunks may be left. */
 void op_restart(struct op *op);
 void op_fail(struct op *op, int error);
-/* Stores the user's results. */
+/* Stores the user's results, unless their place went with `main`. */
 void op_report(const struct op *op);

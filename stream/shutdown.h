@@ -1,4 +1,4 @@
-/* How stream operations end with the driver or the process. See struct driver_hooks. */
+/* How stream operations end with the driver. See struct driver_hooks. */
 
 #pragma once
 
@@ -6,7 +6,10 @@
 
 bool streams_finish_or_cancel(struct driver *driver);
 void streams_retire(struct driver *driver);
-/* Drops the first operation that `main` may have taken memory from, and all that came after it. */
-void streams_drop_unsafe(struct driver *driver);
-void streams_stop_at_exit(struct driver *driver, uint64_t deadline);
 bool streams_reclaim_staging(struct driver *driver);
+
+/* Until no operation is left, or false at the end of the thread's patience. Each step renews that,
+ * and so does I/O under way if `io_counts`. */
+bool streams_wait_while_moving(struct lane_table *table, bool io_counts);
+/* Within what is left of it, for the I/O of operations that were ended early. */
+void streams_await_io(struct lane_table *table);

@@ -14,6 +14,7 @@
 #define ALL_FIXED                                                                                  \
     (HIPFILE_STREAM_FIXED_BUF_OFFSET | HIPFILE_STREAM_FIXED_FILE_OFFSET |                          \
      HIPFILE_STREAM_FIXED_FILE_SIZE)
+#define BATCH_FLAGS (HIPFILE_EXT_READ_AHEAD | HIPFILE_EXT_LASTING)
 
 /* One call that enqueues an operation. */
 struct stream_call {
@@ -86,11 +87,9 @@ __attribute__((no_sanitize("thread"))) static uint64_t peek(const void *argument
     return *(const volatile uint64_t *)argument;
 }
 
-static int open_transfer(struct stream_call *call, struct transfer_request *request,
+static int open_transfer(struct op *op, unsigned flags, struct transfer_request *request,
                          const size_t *size, const hoff_t *file_offset, const hoff_t *buffer_offset)
 {
-    struct op *op = call->op;
-    const unsigned flags = call->promises.flags;
     op->arguments =
         (struct op_arguments){peek(size), (hoff_t)peek(file_offset), (hoff_t)peek(buffer_offset)};
     op->size = request->size = op->arguments.size;
@@ -117,6 +116,19 @@ static int check_pointers(const void *size, const void *file_offset, const void 
     return -hipFileInvalidValue;
 }
 
+static int begin_transfer(struct stream_call *call, const struct transfer_request *request,
+                          const size_t *size, ssize_t *result)
+{
+    if (!request->handle || (!request->base && peek(size)))
+        return fail(hipFileInvalidValue, "The %s is NULL",
+                    request->handle ? "buffer" : "file handle");
+    const int status = create_op(call, 1);
+    if (status)
+        return status;
+    call->op->result = result;
+    return enter_stream(call);
+}
+
 int stream_transfer(bool write, hipFileHandle_t handle, void *base, const size_t *size,
                     const hoff_t *file_offset, const hoff_t *buffer_offset, ssize_t *result,
                     hipStream_t stream)
@@ -127,15 +139,55 @@ int stream_transfer(bool write, hipFileHandle_t handle, void *base, const size_t
     int status = driver_enter_or_open(&call.driver);
     if (!status)
         status = check_pointers(size, file_offset, buffer_offset, result);
-    if (!status && (!handle || (!base && *size)))
-        status = fail(hipFileInvalidValue, "The %s is NULL", handle ? "buffer" : "file handle");
     if (!status)
-        status = create_op(&call, 1);
+        status = begin_transfer(&call, &request, size, result);
     if (!status)
-        status = enter_stream(&call);
+        status =
+            open_transfer(call.op, call.promises.flags, &request, size, file_offset, buffer_offset);
+    if (status)
+        transfer_refused(request.op, status);
+    return end_call(&call, status);
+}
+
+static void take_flags(struct op *op, unsigned flags)
+{
+    op->read_ahead |= (flags & HIPFILE_EXT_READ_AHEAD) != 0;
+    op->lasting = flags & HIPFILE_EXT_LASTING;
+}
+
+static int check_request(const hipFileIOParams_t *params, const ssize_t *result, unsigned flags)
+{
+    if (!params || !result)
+        return fail(hipFileInvalidValue, "The pointer to the %s is NULL",
+                    params ? "result" : "request");
+    if (params->mode != hipFileBatch ||
+        (params->opcode != hipFileBatchRead && params->opcode != hipFileBatchWrite))
+        return fail(hipFileInvalidValue, "The mode %d and the opcode %d are not a read or a write",
+                    (int)params->mode, (int)params->opcode);
+    if (flags & ~(BATCH_FLAGS | HIPFILE_EXT_LATE))
+        return fail(hipFileInvalidValue, "%#x holds unknown flags for a transfer", flags);
+    return 0;
+}
+
+int stream_request(const hipFileIOParams_t *params, ssize_t *result, unsigned flags,
+                   hipStream_t stream)
+{
+    struct transfer_request request = {.op = IO_READ};
+    struct stream_call call = {.stream = device_stream_of(stream)};
+    int status = driver_enter_or_open(&call.driver);
+    if (!status)
+        status = check_request(params, result, flags);
     if (!status) {
-        call.op->result = result;
-        status = open_transfer(&call, &request, size, file_offset, buffer_offset);
+        request.op = params->opcode == hipFileBatchWrite ? IO_WRITE : IO_READ;
+        request.handle = params->fh;
+        request.base = params->u.batch.devPtr_base;
+        status = begin_transfer(&call, &request, &params->u.batch.size, result);
+    }
+    if (!status) {
+        take_flags(call.op, flags);
+        status = open_transfer(call.op, flags & HIPFILE_EXT_LATE ? 0 : ALL_FIXED, &request,
+                               &params->u.batch.size, &params->u.batch.file_offset,
+                               &params->u.batch.devPtr_offset);
     }
     if (status)
         transfer_refused(request.op, status);
@@ -149,7 +201,7 @@ static int check_batch(unsigned count, const void *params, const void *events, u
     if (!count || count > OP_ITEMS_MAX)
         return fail(hipFileInvalidValue, "A stream batch holds 1 to %d requests, not %u",
                     OP_ITEMS_MAX, count);
-    if (flags & ~HIPFILE_EXT_READ_AHEAD)
+    if (flags & ~BATCH_FLAGS)
         return fail(hipFileInvalidValue, "%#x holds unknown flags for a stream batch", flags);
     return 0;
 }
@@ -186,7 +238,7 @@ int stream_batch(unsigned count, const hipFileIOParams_t *params, hipFileIOEvent
         status = enter_stream(&call);
     if (!status) {
         call.op->events = events;
-        call.op->read_ahead |= (flags & HIPFILE_EXT_READ_AHEAD) != 0;
+        take_flags(call.op, flags);
         open_items(call.op, params, &submit);
     }
     status = end_call(&call, status);

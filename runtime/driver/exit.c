@@ -6,6 +6,7 @@
 
 #include "device/device.h"
 #include "runtime/driver/driver.h"
+#include "runtime/driver/patience.h"
 
 /* glibc's hook for C++ thread_local objects. exit runs these first, newest first. */
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *library);
@@ -52,7 +53,10 @@ static void stop(void)
 {
     static uint64_t deadline; /* One for all the times that this was registered. */
     begin(NULL);
-    deadline = deadline ? deadline : now_ns() + DRIVER_GRACE_NS;
+    if (!deadline) {
+        deadline = now_ns() + DRIVER_GRACE_NS;
+        patience_renew();
+    }
     struct driver *driver = driver_hold_current();
     if (driver) {
         driver_hooks->exit(driver, deadline);
@@ -60,6 +64,7 @@ static void stop(void)
     }
     /* An earlier Close may have left its freeing to a thread, and HIP is about to go. */
     device_stop_detached(deadline);
+    device_drain_handlers(now_ns() + DRIVER_GRACE_NS);
 }
 
 void exit_watch_main(void)

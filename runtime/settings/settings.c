@@ -49,6 +49,7 @@ const struct setting_row setting_rows[ROW_COUNT] = {
     [SETTING_BYPASS_WAIT_VALUES] = {"HIPFILE_BYPASS_WAIT_VALUES",       PARAMETER(StreamMemopsBypass),                 BOOL(false),                      OURS},
     [SETTING_ANY_FILE_SYSTEM]    = {"HIPFILE_UNSUPPORTED_FILE_SYSTEMS", NO_PARAMETER,                                  BOOL(false),                      AMDS},
     [SETTING_READ_AHEAD]         = {"HIPFILE_READ_AHEAD",               NO_PARAMETER,                                  BOOL(false),                      OURS},
+    [SETTING_EXIT_WAIT_MS]       = {"HIPFILE_EXIT_WAIT_MS",             NO_PARAMETER,                                  SIZE(30000, 0, UINT_MAX, 1),      OURS},
     [ROW_LOG_LEVEL]              = {"HIPFILE_LOG_LEVEL",                PARAMETER(LoggingLevel),                       TEXT,                             OURS},
     [ROW_LOG_FILE]               = {"HIPFILE_LOG_FILE",                 PARAMETER(EnvLogfilePath),                     TEXT,                             OURS},
     [ROW_LOG_DIR]                = {"HIPFILE_LOG_DIR",                  PARAMETER(LogDir),                             TEXT,                             OURS},

@@ -39,6 +39,7 @@ enum setting {
     /* Set through the environment only. */
     SETTING_ANY_FILE_SYSTEM,
     SETTING_READ_AHEAD,
+    SETTING_EXIT_WAIT_MS,
 
     SETTING_COUNT
 };

@@ -64,7 +64,8 @@ set_target_properties(compiler_cache PROPERTIES OUTPUT_NAME amd_comgr SOVERSION 
 add_dependencies(compiler_cache compiler_path)
 
 if(NOT SLUICE_HIP_RUNTIME STREQUAL hsa)
-    add_library(soft_gpu_users OBJECT EXCLUDE_FROM_ALL device_test.c dispatch_test.c launch.hip packets.c)
+    add_library(soft_gpu_users OBJECT EXCLUDE_FROM_ALL backlog.c device_test.c dispatch_test.c
+                launch.hip packets.c)
     set_source_files_properties(launch.hip PROPERTIES LANGUAGE CXX)
     target_link_libraries(soft_gpu_users PRIVATE sluice_hip_headers)
     return()
@@ -88,6 +89,8 @@ target_link_libraries(soft_gpu_launch PUBLIC amd_on_soft_gpu)
 
 sluice_suite(soft-gpu SOURCES device_test.c dispatch_test.c KERNELS ${SLUICE_TEST_KERNELS})
 
-sluice_program(test-packets SOURCES packets.c)
-add_test(NAME packets COMMAND test-packets)
-set_tests_properties(packets PROPERTIES TIMEOUT 120)
+foreach(name backlog packets)
+    sluice_program(test-${name} SOURCES ${name}.c)
+    add_test(NAME ${name} COMMAND test-${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endforeach()

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "regions.h"
+#include "soft_gpu.h"
 
 #define SLAB (16 * PAGE)
 
@@ -27,6 +28,8 @@ static pthread_mutex_t handling = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(, handler) handlers = TAILQ_HEAD_INITIALIZER(handlers);
 static struct bell handlers_bell;
 static atomic_bool shut_down;
+static atomic_uint handlers_left;
+static atomic_uint handler_delay_us;
 
 void bell_ring(struct bell *bell)
 {
@@ -247,6 +250,7 @@ static struct handler *take_ready_handler(hsa_signal_value_t *value)
 static void add_handler(struct handler *handler)
 {
     pthread_mutex_lock(&handling);
+    handlers_left++;
     signal_of(handler->signal)->handlers++;
     TAILQ_INSERT_TAIL(&handlers, handler, link);
     pthread_mutex_unlock(&handling);
@@ -260,14 +264,29 @@ static void *run_handlers(void *unused)
         const unsigned rings = handlers_bell.rings;
         hsa_signal_value_t value;
         struct handler *handler = take_ready_handler(&value);
-        if (!handler)
+        if (!handler) {
             bell_sleep(&handlers_bell, rings, FOREVER);
-        else if (handler->function(value, handler->argument))
+            continue;
+        }
+        if (handler_delay_us)
+            usleep(handler_delay_us);
+        handlers_left--;
+        if (handler->function(value, handler->argument))
             add_handler(handler);
         else
             free(handler);
     }
     return NULL;
+}
+
+unsigned soft_gpu_handlers_left(void)
+{
+    return handlers_left;
+}
+
+void soft_gpu_slow_handlers(unsigned microseconds)
+{
+    handler_delay_us = microseconds;
 }
 
 static void start_handlers(void)

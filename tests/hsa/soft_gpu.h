@@ -22,6 +22,11 @@ unsigned long soft_gpu_count(const char *kind);
 size_t soft_gpu_counts(struct soft_gpu_tally *counts, size_t room);
 void soft_gpu_reset_counts(void);
 
+/* The signal handlers that have not yet been called. */
+unsigned soft_gpu_handlers_left(void);
+/* From now on each is called this much later, as on a busy machine. */
+void soft_gpu_slow_handlers(unsigned microseconds);
+
 /* For a running kernel: the bytes at a device address, or NULL if its GPU cannot reach them. */
 void *soft_gpu_resolve(uint64_t address);
 

@@ -9,6 +9,9 @@ sluice_suite(process SOURCES close_test.c exit_test.c fork_test.c threads_test.c
 sluice_program(test-last-words-program SOURCES last_words.c)
 sluice_suite(last-words SOURCES last_words_test.c LIBRARIES sluice_test_rig VARIANTS threads)
 add_dependencies(test-last-words test-last-words-program)
+sluice_program(test-unfinished-program SOURCES unfinished.c)
+sluice_suite(unfinished SOURCES unfinished_test.c LIBRARIES sluice_test_rig VARIANTS callbacks)
+add_dependencies(test-unfinished test-unfinished-program)
 sluice_suite(small-stacks SOURCES small_stacks_test.c VARIANTS threads callbacks)
 add_dependencies(test-process test-endings test-unload)
 

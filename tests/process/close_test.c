@@ -28,6 +28,27 @@ Test(last_close, finishes_stream_io_and_leaves_no_thread_or_descriptor)
     traffic_destroy(&traffic);
 }
 
+static void dawdle(void *microseconds)
+{
+    usleep((useconds_t)(uintptr_t)microseconds);
+}
+
+Test(last_close, waits_for_a_write_behind_work_that_takes_seconds)
+{
+    struct test_file file = test_file_create(4096, O_RDWR);
+    struct test_buffer buffer = test_buffer_create(IN_HOST, 4096);
+    hipStream_t stream = test_stream_create();
+    struct stream_io io;
+    const hipFileIOParams_t request = expected_write(&file, &buffer, 4096, 0, 0);
+    enqueue_host_step(stream, &(struct host_step){dawdle, (void *)2300000});
+    ASSERT_OK(enqueue_request(&request, &io, stream));
+    ASSERT_OK(hipFileDriverClose());
+    ASSERT_EQ(io.result, 4096);
+    test_file_check_and_destroy(&file);
+    test_stream_destroy(stream);
+    test_buffer_destroy(&buffer);
+}
+
 Test(last_close, gives_up_on_a_blocked_stream_which_still_drains_after_a_new_open)
 {
     struct traffic traffic = traffic_create();

@@ -43,6 +43,7 @@ Test(exit, lets_a_later_handler_close_the_driver_with_a_stream_still_blocked)
 
 Test(exit, stops_the_freeing_that_a_close_left_to_a_thread)
 {
+    setenv("HIPFILE_EXIT_WAIT_MS", "100", 1);
     end("blocked", "close-then-unblock-at-exit");
 }
 

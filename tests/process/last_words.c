@@ -133,7 +133,7 @@ static void leave_a_write(void)
 static void check_nothing_was_written(void)
 {
     drain();
-    CHECK(lasting.result == UNSET && lseek(fd, 0, SEEK_END) == 0);
+    CHECK(lasting.result == -hipFileDriverClosing && lseek(fd, 0, SEEK_END) == 0);
 }
 
 static void leave_a_doomed_write(void)

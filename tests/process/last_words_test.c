@@ -28,9 +28,9 @@ Test(last_words, a_handler_can_wait_for_a_write_that_is_under_way)
     write_every_way("running");
 }
 
-/* Exit gives a stream that stands still two seconds, so these are few. */
 Test(last_words, a_handler_can_wait_for_a_write_whose_turn_has_not_come)
 {
+    setenv("HIPFILE_EXIT_WAIT_MS", "50", 1);
     play("write", "blocked", "batch", "device");
     play("write", "blocked", on_rocm_5() ? "operation" : "graph", "host");
 }
@@ -42,8 +42,9 @@ Test(last_words, a_handler_can_enqueue_a_write_and_wait_for_it)
 
 Test(last_words, so_can_a_destructor_wait_for_one)
 {
-    play("write", "destructor", "blocked", "device");
     play("write", "destructor", "running", "host");
+    setenv("HIPFILE_EXIT_WAIT_MS", "50", 1);
+    play("write", "destructor", "blocked", "device");
 }
 
 Test(last_words, exit_drops_a_write_that_follows_a_read_which_it_dropped)

@@ -86,7 +86,8 @@ Test(calls, a_stream_batch_refuses_null_arrays_unknown_flags_and_too_many_reques
     hipFileIOEvents_t event;
     ASSERT_CODE(hipFileExtBatchAsync(1, NULL, &event, 0, stream), hipFileInvalidValue);
     ASSERT_CODE(hipFileExtBatchAsync(1, &request, NULL, 0, stream), hipFileInvalidValue);
-    ASSERT_CODE(hipFileExtBatchAsync(1, &request, &event, 2, stream), hipFileInvalidValue);
+    ASSERT_CODE(hipFileExtBatchAsync(1, &request, &event, HIPFILE_EXT_LATE, stream),
+                hipFileInvalidValue);
     ASSERT_CODE(hipFileExtBatchAsync(65537, &request, &event, 0, stream), hipFileInvalidValue);
     tear_down();
 }
@@ -195,6 +196,7 @@ Test(calls, deregistering_during_the_last_close_still_outlasts_the_streams_io)
 
 Test(calls, the_last_close_gives_up_on_a_stream_that_does_not_move)
 {
+    setenv("HIPFILE_EXIT_WAIT_MS", "100", 1);
     use_small_chunks();
     set_up(IN_DEVICE);
     struct blocker blocker;
