@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/descriptor.h"
+#include "base/forks.h"
 #include "base/trace.h"
 #include "batch/batch.h"
 #include "device/device.h"
@@ -49,10 +50,12 @@ static void before_fork(void)
 {
     topology_before_fork();
     device_before_fork();
+    forks_note();
 }
 
 static void in_parent(void)
 {
+    forks_note();
     device_after_fork(false);
     topology_after_fork();
 }
@@ -60,6 +63,7 @@ static void in_parent(void)
 /* The child has none of the parent's threads, and any lock may be held. */
 static void in_child(void)
 {
+    forks_note();
     device_after_fork(true);
     topology_after_fork();
     settings_forked();

@@ -34,3 +34,11 @@ int user_memory_copy(bool to_user, const struct iovec *users, size_t count, char
                users[i].iov_len);
     return 0;
 }
+
+bool user_memory_is_readable(const void *memory, size_t size)
+{
+    char bytes[2];
+    const struct iovec ends[] = {{(void *)memory, 1}, {(char *)memory + size - 1, 1}};
+    errno = EFAULT;
+    return process_vm_readv(getpid(), &(struct iovec){bytes, 2}, 1, ends, 2, 0) == 2;
+}

@@ -10,3 +10,7 @@
 /* Between the user's ranges, of which there are at most IOV_MAX, and as many bytes in a row at
  * `ours`. Returns 0 or -EFAULT. */
 int user_memory_copy(bool to_user, const struct iovec *users, size_t count, char *ours);
+
+/* Whether the kernel reads the first and the last of these bytes. It refuses a device's memory,
+ * even where that is mapped. After false, errno is EFAULT unless a sandbox refuses the question. */
+bool user_memory_is_readable(const void *memory, size_t size);

@@ -126,7 +126,7 @@ static int open_jobs(struct driver *driver, struct job_list *jobs, const hipFile
         copies |= transfer_is_on_device(&job->job.transfer);
         previous = &job->job.transfer;
     }
-    return copies ? copy_pool_start(driver->copy_pool) : 0;
+    return copies ? driver_start_copies(driver) : 0;
 }
 
 static void start_jobs(struct batch *batch, struct job_list *jobs)
@@ -302,6 +302,21 @@ int batch_event_fd(hipFileBatchHandle_t handle, int *fd)
     batch_unlock(batch);
     batch_release(batch);
     return status;
+}
+
+void batch_watch(hipFileBatchHandle_t handle, unsigned events, void (*ready)(void *context),
+                 void *context)
+{
+    struct batch *batch = handle_acquire(&table, handle);
+    if (!batch) {
+        ready(context);
+        return;
+    }
+    batch_lock(batch);
+    batch->watcher = (struct batch_watcher){ready, context, events};
+    batch_dispatch(batch);
+    batch_unlock(batch);
+    batch_release(batch);
 }
 
 /* ---- Ending ---- */

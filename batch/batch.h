@@ -14,6 +14,9 @@ int batch_get_status(hipFileBatchHandle_t handle, unsigned least, unsigned *coun
 int batch_cancel(hipFileBatchHandle_t handle);
 void batch_destroy(hipFileBatchHandle_t handle);
 int batch_event_fd(hipFileBatchHandle_t handle, int *fd);
+/* As api/private.h describes. It replaces an earlier watcher. */
+void batch_watch(hipFileBatchHandle_t handle, unsigned events, void (*ready)(void *context),
+                 void *context);
 
 void batch_destroy_all(void);
 /* Waits until the deadline for what cannot be abandoned. */

@@ -114,9 +114,14 @@ void batch_dispatch(struct batch *batch)
     const uint64_t due = task_needed_at(batch);
     if (due < batch->task_due) {
         batch->task_due = due;
-        batch->task_posts += copy_pool_post(batch->pipeline.driver->copy_pool, &batch->task, due);
+        batch->task_posts += task_pool_post(batch->pipeline.driver->copy_pool, &batch->task, due);
     }
     update_event_fd(batch);
+    const struct batch_watcher watcher = batch->watcher;
+    if (watcher.ready && (batch->event_count >= watcher.events || !batch->pending)) {
+        batch->watcher.ready = NULL;
+        watcher.ready(watcher.context);
+    }
     if (batch->wake_at != UINT_MAX &&
         (batch->event_count >= batch->wake_at || !batch->pending ||
          (batch->copiers && pipeline_needs_copier(&batch->pipeline)))) {

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "runtime/transfer/copy_pool.h"
+#include "base/task_pool.h"
 #include "runtime/transfer/pipeline.h"
 
 struct batch_job {
@@ -36,6 +36,11 @@ struct batch {
     pthread_cond_t changed;
     unsigned wake_at; /* The fewest events that a sleeper wants; UINT_MAX with no sleeper. */
     unsigned copiers; /* Sleepers that would make copies rather than wait for a copy thread. */
+    struct batch_watcher {
+        void (*ready)(void *context);
+        void *context;
+        unsigned events;
+    } watcher;
 
     struct job_list unreported; /* Oldest first, which is also by deadline. */
     struct batch_job *next_due; /* The first of those with a deadline that has not passed. */

@@ -100,6 +100,9 @@ struct memory_info {
 
 /* Needs no scope and never loads a runtime: with none, or no device, all memory is the host's. */
 hipError_t device_classify(const void *pointer, struct memory_info *info);
+/* The same, but it asks the kernel first rather than start a runtime that the process has loaded.
+ */
+hipError_t device_classify_lazily(const void *pointer, struct memory_info *info);
 /* Adds to `room` the hipMemMap mappings that adjoin, until it is `wanted`, and `more` after that.
  * Needs no scope. */
 void device_extend_room(struct memory_info *info, size_t wanted, unsigned more);
@@ -198,6 +201,19 @@ hipError_t device_enqueue_copies(hipStream_t stream, uint64_t list, uint32_t tic
                                  size_t most_bytes);
 /* Whether that launch has ended. It calls no HIP, so any thread may ask. */
 bool device_copies_are_made(const struct copy_list *list, uint32_t ticket, size_t most_bytes);
+
+/* ---- For libsluice ---- */
+
+hipError_t device_allocate(bool pinned_host, size_t size, void **memory);
+hipError_t device_deallocate(bool pinned_host, void *memory);
+/* As a user would make one that does not wait for the null stream. */
+hipError_t device_stream_create_plain(hipStream_t *stream);
+/* Makes `second` wait for the work that is now on `first`, which is of the device entered. */
+hipError_t device_order_streams(hipStream_t first, hipStream_t second, int second_device);
+/* Unlike a host function, this kind also runs after the device has failed. */
+hipError_t device_enqueue_callback(hipStream_t stream, hipStreamCallback_t callback, void *context);
+hipError_t device_enqueue_rows(hipStream_t stream, char *to, size_t to_stride, const char *from,
+                               size_t from_stride, size_t width, size_t count);
 
 /* ---- Peer to peer ---- */
 

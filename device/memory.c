@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/user_memory.h"
 #include "device/scope.h"
 
 #define LOCATION_DEVICE 1 /* hipMemLocationTypeDevice */
@@ -86,6 +87,15 @@ hipError_t device_classify(const void *pointer, struct memory_info *info)
     const hipError_t error = ask_runtime(pointer, info);
     last_error_restore(saved);
     return error;
+}
+
+hipError_t device_classify_lazily(const void *pointer, struct memory_info *info)
+{
+    const bool would_start = !runtime_device_count() && table_bind_loaded() && !no_device;
+    if (!would_start || !user_memory_is_readable(pointer, 1))
+        return device_classify(pointer, info);
+    *info = (struct memory_info){.kind = MEMORY_HOST, .room = SIZE_MAX, .address = (char *)pointer};
+    return hipSuccess;
 }
 
 /* Neighbouring hipMalloc blocks adjoin too, and this call fails for them. */

@@ -65,6 +65,12 @@ struct memory_location {
 
 /* NULL where the runtime lacks them. The last four belong to libhipcpu and libhipcuda. */
 #define HIP_OPTIONAL(X)                                                                            \
+    X(hipError_t, hipMalloc, void **, size_t)                                                      \
+    X(hipError_t, hipHostMalloc, void **, size_t, unsigned)                                        \
+    X(hipError_t, hipHostFree, void *)                                                             \
+    X(hipError_t, hipMemcpy2DAsync, void *, size_t, const void *, size_t, size_t, size_t,          \
+      hipMemcpyKind, hipStream_t)                                                                  \
+    X(hipError_t, hipStreamWaitEvent, hipStream_t, hipEvent_t, unsigned)                           \
     X(hipError_t, hipExtStreamCreateWithCUMask, hipStream_t *, uint32_t, const uint32_t *)         \
     X(hipError_t, hipMemGetAccess, unsigned long long *, const struct memory_location *, void *)   \
     X(hipError_t, hipDeviceSynchronize, void)                                                      \

@@ -84,7 +84,7 @@ static int reopen(const struct io_file *file, int direct)
     return fd;
 }
 
-int io_file_open(struct io_file *file, int fd, bool force_direct)
+static int set_up(struct io_file *file, int fd, bool adopt, bool force_direct)
 {
     struct statx status;
     const int flags = fcntl(fd, F_GETFL);
@@ -98,7 +98,7 @@ int io_file_open(struct io_file *file, int fd, bool force_direct)
     if (flags & O_APPEND)
         return -ENOTSUP;
 
-    file->fd = deferred_take_duplicate(fd);
+    file->fd = adopt ? descriptor_adopt(fd) : deferred_take_duplicate(fd);
     if (file->fd < 0) /* Above the standard streams, where a stray printf cannot reach it. */
         file->fd = descriptor_adopt(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     if (file->fd < 0)
@@ -118,6 +118,16 @@ int io_file_open(struct io_file *file, int fd, bool force_direct)
     if (file->direct)
         learn_alignment(file, &status);
     return 0;
+}
+
+int io_file_open(struct io_file *file, int fd, bool force_direct)
+{
+    return set_up(file, fd, false, force_direct);
+}
+
+int io_file_adopt(struct io_file *file, int fd, bool force_direct)
+{
+    return set_up(file, fd, true, force_direct);
 }
 
 static bool is_forced(const struct io_file *file)

@@ -22,6 +22,7 @@ struct io_file {
      * no page or block is ever written both ways by neighbouring writers. */
     unsigned write_unit;
     uint64_t drive;
+    bool one_at_a_time; /* Its functions are called so. */
     /* Where set, these serve in place of the descriptor, and answer as pread and pwrite do. */
     ssize_t (*read)(const struct io_file *file, void *buffer, size_t size, off_t offset);
     ssize_t (*write)(const struct io_file *file, const void *buffer, size_t size, off_t offset);
@@ -42,6 +43,8 @@ void io_file_init(struct io_file *file);
  * it can be. Returns 0, -ESPIPE for a kind of file that has no offsets, -ENOTSUP for O_APPEND, or
  * another negative errno. */
 int io_file_open(struct io_file *file, int fd, bool force_direct);
+/* The same, but takes over `fd` if it succeeds. */
+int io_file_adopt(struct io_file *file, int fd, bool force_direct);
 void io_file_close(struct io_file *file);
 
 static inline bool io_file_is_cached(const struct io_file *file)

@@ -19,7 +19,7 @@ void pool_init(struct pool *pool, struct freelist *bounces, unsigned limit, unsi
 
 static bool file_has_room(const struct io_request *request)
 {
-    return request->file->pool_threads < THREADS_PER_FILE;
+    return request->file->pool_threads < (request->file->one_at_a_time ? 1 : THREADS_PER_FILE);
 }
 
 static int add_thread(struct pool *pool)

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/task_pool.h"
 #include "base/thread.h"
 #include "device/device.h"
 #include "runtime/calls.h"
@@ -13,7 +14,6 @@
 #include "runtime/settings/settings.h"
 #include "runtime/staging/staging.h"
 #include "runtime/topology/placement.h"
-#include "runtime/transfer/copy_pool.h"
 #include "runtime/transfer/copy_stream.h"
 #include "runtime/transfer/pipeline.h"
 #include "sched/pool.h"
@@ -22,12 +22,17 @@
 #define OPEN (UINT64_C(1) << 63)
 
 #define CACHED_OBJECTS 16384
+/* One for each device of a large node. */
+#define COPY_THREADS_MAX 16
 
 const struct driver_hooks *driver_hooks;
 
 /* Held across opening and closing, and never on the I/O path. */
 static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int64_t use_count;
+/* libsluice's jobs, which keep the driver open though the count is zero. The lock is needed only to
+ * go from or to none. */
+static atomic_size_t work_count;
 
 /* Written under this lock too, and only while no call is inside. */
 static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -90,7 +95,7 @@ static void set_current(struct driver *driver)
 static void destroy(struct driver *driver)
 {
     if (driver->copy_pool)
-        copy_pool_destroy(driver->copy_pool);
+        task_pool_destroy(driver->copy_pool);
     if (driver->sched)
         sched_destroy(driver->sched);
     if (driver->copy_streams)
@@ -124,7 +129,7 @@ static struct driver *create(void)
     driver->sched = sched_create(&config);
     driver->staging = staging_create(driver);
     driver->copy_streams = copy_streams_create();
-    driver->copy_pool = copy_pool_create();
+    driver->copy_pool = task_pool_create("sluice-copy", COPY_THREADS_MAX);
     if (driver->sched && driver->staging && driver->copy_streams && driver->copy_pool)
         return driver;
     destroy(driver);
@@ -134,6 +139,10 @@ static struct driver *create(void)
 /* life_lock held, and the count is zero. */
 static int open_closed(void)
 {
+    if (work_count) {
+        use_count = 1;
+        return 0;
+    }
     const int status = settings_open();
     if (status)
         return status;
@@ -162,7 +171,7 @@ int driver_open(void)
 
 int driver_enter_or_open(struct driver **driver)
 {
-    *driver = driver_enter();
+    *driver = use_count ? driver_enter() : NULL;
     if (*driver)
         return 0;
     pthread_mutex_lock(&life_lock);
@@ -242,11 +251,51 @@ int driver_close(void)
     pthread_mutex_lock(&life_lock);
     if (!use_count)
         status = fail(hipFileDriverNotInitialized, "The driver cannot be closed: it is not open");
-    else if (use_count == 1)
+    else if (use_count == 1 && !work_count)
         close_last();
     use_count -= !status;
     pthread_mutex_unlock(&life_lock);
     return status;
+}
+
+static bool add_work_from(size_t least, int change)
+{
+    for (size_t seen = work_count; seen >= least;)
+        if (atomic_compare_exchange_weak(&work_count, &seen, seen + (size_t)change))
+            return true;
+    return false;
+}
+
+int driver_begin_work(void)
+{
+    if (add_work_from(1, 1))
+        return 0;
+    pthread_mutex_lock(&life_lock);
+    const int status = use_count || work_count ? 0 : open_closed();
+    work_count += !status;
+    pthread_mutex_unlock(&life_lock);
+    return status;
+}
+
+void driver_end_work(void)
+{
+    if (add_work_from(2, -1))
+        return;
+    pthread_mutex_lock(&life_lock);
+    if (!--work_count && !use_count)
+        close_last();
+    pthread_mutex_unlock(&life_lock);
+}
+
+struct driver *driver_at_work(void)
+{
+    return current;
+}
+
+int driver_start_copies(struct driver *driver)
+{
+    const int error = task_pool_start(driver->copy_pool);
+    return error ? fail(-error, "No copy thread could be started: %s", error_text(-error)) : 0;
 }
 
 int64_t driver_use_count(void)
@@ -274,5 +323,6 @@ void driver_forked(void)
     inherited = current ? current : inherited;
     current = NULL;
     use_count = 0;
+    work_count = 0;
     inside = 0;
 }

@@ -17,7 +17,7 @@ struct driver {
     struct sched *sched;
     struct staging *staging;
     struct copy_streams *copy_streams;
-    struct copy_pool *copy_pool;
+    struct task_pool *copy_pool;
     struct freelist chunks;
     struct freelist file_queues;
 
@@ -36,6 +36,13 @@ struct driver *driver_enter_or_await_close(void);
 /* Opens a closed driver first. Returns 0 or a failure. */
 int driver_enter_or_open(struct driver **driver);
 
+/* Work of libsluice's, for which a last Close is put off. Beginning opens a closed driver, and
+ * leaves it open, as registering a file does. */
+int driver_begin_work(void);
+void driver_end_work(void);
+/* For a caller that is between those two. */
+struct driver *driver_at_work(void);
+
 /* Keeps the driver's parts alive past Close, for I/O that no user waits for any more. */
 void driver_hold(struct driver *driver);
 void driver_release(struct driver *driver);
@@ -44,6 +51,8 @@ struct driver *driver_hold_current(void);
 
 /* Starts the scheduler's threads. Returns 0 or a failure. */
 int driver_start_io(struct driver *driver);
+/* Likewise the threads that call HIP for batches. */
+int driver_start_copies(struct driver *driver);
 
 /* Takes back the staging of idle streams, and returns whether there was any. It calls no HIP. */
 bool driver_reclaim_staging(struct driver *driver);

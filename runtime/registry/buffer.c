@@ -18,9 +18,10 @@ struct buffer {
 static struct shared_map by_base;
 static atomic_size_t registered_bytes;
 
-static int classify(const void *base, size_t wanted, unsigned more, struct memory_info *info)
+static int classify(const void *base, size_t wanted, unsigned more, bool lazily,
+                    struct memory_info *info)
 {
-    const hipError_t error = device_classify(base, info);
+    const hipError_t error = (lazily ? device_classify_lazily : device_classify)(base, info);
     if (error)
         return fail_hip(error, "HIP could not say what kind of memory %p is", base);
     if (memory_is_host(info) && !setting(SETTING_SYSTEM_MEMORY))
@@ -31,14 +32,15 @@ static int classify(const void *base, size_t wanted, unsigned more, struct memor
     return 0;
 }
 
-int buffer_resolve(const void *base, size_t wanted, unsigned more, struct memory_info *info)
+int buffer_resolve(const void *base, size_t wanted, unsigned more, bool lazily,
+                   struct memory_info *info)
 {
     struct map *shard = shared_map_lock(&by_base, (uintptr_t)base);
     const struct map_node *node = map_find(shard, (uintptr_t)base);
     if (node)
         *info = CONTAINER_OF(node, struct buffer, by_base)->info;
     shared_map_unlock(shard);
-    return node ? 0 : classify(base, wanted, more, info);
+    return node ? 0 : classify(base, wanted, more, lazily, info);
 }
 
 static int charge(size_t length)
@@ -87,7 +89,7 @@ static int check_and_add(const void *base, size_t length)
     if (!base)
         return fail(hipFileInvalidValue, "The buffer to register is NULL");
     struct memory_info info;
-    int status = classify(base, length, 0, &info);
+    int status = classify(base, length, 0, false, &info);
     if (status)
         return status;
     status = add(base, length, &info);

@@ -6,7 +6,8 @@
 
 /* What kind of memory `base` is, and how far it reaches: from its registration, or else from HIP.
  * `wanted` and `more` are as for device_extend_room. Returns 0 or a failure. */
-int buffer_resolve(const void *base, size_t wanted, unsigned more, struct memory_info *info);
+int buffer_resolve(const void *base, size_t wanted, unsigned more, bool lazily,
+                   struct memory_info *info);
 
 static inline bool memory_is_host(const struct memory_info *info)
 {

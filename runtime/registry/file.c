@@ -31,15 +31,22 @@ struct file *file_acquire(hipFileHandle_t handle)
     return handle_acquire(&table, handle);
 }
 
-static void destroy(struct file *file)
+static void close_now(struct file *file)
 {
     io_file_close(&file->io);
+    if (file->generator.release)
+        file->generator.release(file->generator.context);
+}
+
+static void destroy(struct file *file)
+{
+    close_now(file);
     mem_free(file);
 }
 
 static void close_file(struct io_request *closing)
 {
-    io_file_close(closing->file);
+    close_now(CONTAINER_OF(closing, struct file, closing));
     closes--;
 }
 
@@ -200,14 +207,24 @@ static int publish(struct file *file, uint64_t key, hipFileHandle_t *handle)
     return 0;
 }
 
-static int add(struct driver *driver, hipFileHandle_t *handle, const hipFileDescr_t *description)
+static struct file *create(struct driver *driver)
 {
     struct file *file = mem_alloc_small(sizeof *file);
-    if (!file)
-        return fail(ENOMEM, "There is no memory to register a file");
+    if (!file) {
+        fail(ENOMEM, "There is no memory to register a file");
+        return NULL;
+    }
     let_closes_catch_up();
     io_file_init(&file->io);
     file->driver = driver;
+    return file;
+}
+
+static int add(struct driver *driver, hipFileHandle_t *handle, const hipFileDescr_t *description)
+{
+    struct file *file = create(driver);
+    if (!file)
+        return -ENOMEM;
     int status = describe(file, description);
     if (!status && file->io.fd >= 0)
         file->home = placement_of_drive(driver->placement, file->io.drive);
@@ -237,6 +254,57 @@ int file_register(hipFileHandle_t *handle, const hipFileDescr_t *description)
     const int status = open_and_add(handle, description);
     stats_call(STATS_FILE_REGISTER, !status);
     return status;
+}
+
+static int publish_for_arrays(struct file *file, hipFileHandle_t *handle)
+{
+    file->for_arrays = true;
+    *handle = handle_add(&table, file, &file->slot);
+    if (*handle)
+        return 0;
+    file->generator.release = NULL;
+    destroy(file);
+    return fail(ENOMEM, "There is no memory for another file");
+}
+
+int file_adopt(int fd, hipFileHandle_t *handle)
+{
+    struct file *file = create(driver_at_work());
+    const int error = file ? io_file_adopt(&file->io, fd, setting(SETTING_FORCE_DIRECT)) : -ENOMEM;
+    if (error) {
+        (void)close(fd);
+        mem_free(file);
+        return fail(-error, "%s", error_text(-error));
+    }
+    file->home = placement_of_drive(file->driver->placement, file->io.drive);
+    return publish_for_arrays(file, handle);
+}
+
+static ssize_t generator_read(const struct io_file *io, void *buffer, size_t size, off_t offset)
+{
+    const struct file_generator *generator = &CONTAINER_OF(io, struct file, io)->generator;
+    const ssize_t count = generator->transfer(generator->context, buffer, size, (uint64_t)offset);
+    errno = count < 0 ? (int)-count : 0;
+    return count < 0 ? -1 : count;
+}
+
+static ssize_t generator_write(const struct io_file *io, const void *buffer, size_t size,
+                               off_t offset)
+{
+    return generator_read(io, (void *)buffer, size, offset);
+}
+
+int file_generate(const struct file_generator *generator, bool one_at_a_time,
+                  hipFileHandle_t *handle)
+{
+    struct file *file = create(driver_at_work());
+    if (!file)
+        return -ENOMEM;
+    file->generator = *generator;
+    file->io.read = generator_read;
+    file->io.write = generator_write;
+    file->io.one_at_a_time = one_at_a_time;
+    return publish_for_arrays(file, handle);
 }
 
 static void drop(void *object, void *unused)

@@ -7,6 +7,13 @@
 #include "base/map.h"
 #include "sched/request.h"
 
+/* As core_generated_file of api/private.h. */
+struct file_generator {
+    ssize_t (*transfer)(void *context, char *bytes, size_t size, uint64_t offset);
+    void (*release)(void *context);
+    void *context;
+};
+
 struct file {
     struct io_file io;
 
@@ -14,6 +21,8 @@ struct file {
     struct handle_slot *slot;
     void *users_handle;
     hipFileFSOps_t ops;
+    struct file_generator generator;
+    bool for_arrays; /* libsluice registered it. */
     struct driver *driver;
     uint8_t home; /* Its drive's. */
 
@@ -33,6 +42,11 @@ struct file {
 struct file *file_acquire(hipFileHandle_t handle);
 /* Never waits: a blocking thread closes the file if this was the last reference. */
 void file_release(struct file *file);
+
+/* Registrations for libsluice, which is at work. Each returns 0 or a failure. */
+int file_adopt(int fd, hipFileHandle_t *handle);
+int file_generate(const struct file_generator *generator, bool one_at_a_time,
+                  hipFileHandle_t *handle);
 
 /* Enters the driver itself. Returns 0 or a failure. */
 int file_describe(hipFileHandle_t handle, hipFileExtFileInfo_t *info, uint64_t *drive);

@@ -1,5 +1,6 @@
 #include "runtime/transfer/chunk.h"
 
+#include "base/forks.h"
 #include "device/device.h"
 #include "runtime/settings/settings.h"
 #include "runtime/stats/stats.h"
@@ -75,7 +76,27 @@ static enum chunk_need prepare_io(struct chunk *chunk)
         request->call = go_vectored;
     if (staged && transfer->op == IO_READ)
         widen(request);
+    chunk->forks = forks_mark();
     return CHUNK_IO;
+}
+
+/* Before Linux 6.5, a fork during a direct read may leave the pages that it fills to the child. */
+static bool may_have_gone_to_child(const struct chunk *chunk)
+{
+    const struct io_request *request = &chunk->request;
+    return forks_since(chunk->forks) && request->op == IO_READ && request->file->direct &&
+           !request->file->read && !chunk->staged && !request->call && !request->error;
+}
+
+static void read_through_cache(struct io_request *request)
+{
+    for (ssize_t count = 1; count && !request->error && request->moved < request->size;) {
+        count =
+            io_file_cached(request->file, false, request->buffer + request->moved,
+                           request->size - request->moved, request->offset + (off_t)request->moved);
+        request->moved += count > 0 ? (size_t)count : 0;
+        request->error = count < 0 && count != -EINTR ? (int)count : 0;
+    }
 }
 
 static enum chunk_need begin(struct chunk *chunk)
@@ -182,6 +203,11 @@ enum chunk_need chunk_after_io(struct chunk *chunk)
     const struct io_request *request = &chunk->request;
     if (chunk->peer_to_peer)
         return after_peer_to_peer(chunk);
+    if (may_have_gone_to_child(chunk)) {
+        (void)prepare_io(chunk);
+        chunk->request.call = read_through_cache;
+        return CHUNK_IO;
+    }
     if (request->error)
         transfer_fail(transfer, request->error);
     if (transfer->error || transfer->op == IO_FLUSH)

@@ -30,6 +30,7 @@ struct chunk {
     struct staging_buffer *buffer;
     char *staged; /* Where in the buffer its first byte lies. NULL when the I/O is in place. */
     bool peer_to_peer;
+    unsigned forks; /* The mark, as its I/O began. */
 };
 
 static inline struct chunk *chunk_of(struct io_request *request)

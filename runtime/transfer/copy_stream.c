@@ -31,22 +31,15 @@ struct copy_stream {
     enum private_stream kind;           /* The last that was found moving. */
     struct pinned_list list;
     struct staged_copy {
-        const struct chunk *chunk;
-        struct copy copy; /* Its staged end counts from the chunk's buffer. */
+        const struct staging_buffer *buffer;
+        bool to_device;
+        struct copy copy; /* Its staged end counts from the buffer. */
     } copies[COPY_LIST_MAX];
 };
 
 struct copy_streams {
     pthread_mutex_t lock;
     struct copy_stream *idle[DEVICE_MAX];
-};
-
-/* The copies of one launch, gathered in the stream that is borrowed for them. */
-struct launch {
-    struct driver *driver;
-    int device;
-    struct copy_stream *ours; /* Borrowed while `count` is not 0. */
-    unsigned count;
 };
 
 struct copy_streams *copy_streams_create(void)
@@ -159,18 +152,17 @@ void copy_group_add(struct copy_group *group, struct chunk *chunk)
 }
 
 /* With no list, each is a memcpy. */
-static hipError_t enqueue(const struct launch *launch, hipStream_t stream,
+static hipError_t enqueue(const struct copy_launch *launch, hipStream_t stream,
                           const struct pinned_list *pinned)
 {
     size_t bytes = 0;
     for (unsigned i = 0; i < launch->count; i++) {
-        const struct chunk *chunk = launch->ours->copies[i].chunk;
-        const bool to_device = chunk->transfer->op == IO_READ;
+        const struct staging_buffer *buffer = launch->ours->copies[i].buffer;
+        const bool to_device = launch->ours->copies[i].to_device;
         uint64_t address;
-        hipError_t error =
-            staging_pin(launch->driver->staging, chunk->buffer, launch->device, &address);
+        hipError_t error = staging_pin(launch->driver->staging, buffer, launch->device, &address);
         struct copy copy = launch->ours->copies[i].copy;
-        *(to_device ? &copy.from : &copy.to) += pinned ? address : (uintptr_t)chunk->buffer->memory;
+        *(to_device ? &copy.from : &copy.to) += pinned ? address : (uintptr_t)buffer->memory;
         if (pinned)
             pinned->list->copies[i] = copy;
         else if (!error)
@@ -186,7 +178,7 @@ static hipError_t enqueue(const struct launch *launch, hipStream_t stream,
     return device_enqueue_copies(stream, pinned->address, pinned->list->ticket, bytes);
 }
 
-static hipError_t run_on(const struct launch *launch)
+static hipError_t run_on(const struct copy_launch *launch)
 {
     struct copy_stream *ours = launch->ours;
     /* A kernel stays on the hardware queue that was found moving. */
@@ -213,8 +205,7 @@ static int report(hipError_t error, int device)
     return error ? fail_hip(error, "A copy between staging and device %d failed", device) : 0;
 }
 
-/* Makes the copies gathered so far, unless `status` is a failure already. */
-static int finish(struct launch *launch, int status)
+int copy_launch_finish(struct copy_launch *launch, int status)
 {
     if (!launch->count)
         return status;
@@ -229,21 +220,25 @@ static int finish(struct launch *launch, int status)
     return status ? status : report(error, launch->device);
 }
 
-static int add_copy(struct launch *launch, int device, const struct chunk *chunk, struct copy copy)
+int copy_launch_add(struct copy_launch *launch, int device, bool to_device,
+                    const struct staging_buffer *buffer, const char *staged, const char *users,
+                    size_t size)
 {
     const bool fits = launch->count < COPY_LIST_MAX && launch->device == device;
-    const int status = fits ? 0 : finish(launch, 0);
+    const int status = fits ? 0 : copy_launch_finish(launch, 0);
     if (status)
         return status;
     launch->device = device;
     if (!launch->count && !(launch->ours = borrow(launch->driver->copy_streams, device)))
         return report(hipErrorOutOfMemory, device);
-    launch->ours->copies[launch->count++] = (struct staged_copy){chunk, copy};
+    const uint64_t ours = (uint64_t)(staged - buffer->memory), theirs = (uintptr_t)users;
+    launch->ours->copies[launch->count++] = (struct staged_copy){
+        buffer, to_device, {to_device ? theirs : ours, to_device ? ours : theirs, size}};
     return 0;
 }
 
 /* The host's parts are copied here, neighbours together, and the others are added to the launch. */
-static int add_parts(struct launch *launch, const struct chunk *chunk)
+static int add_parts(struct copy_launch *launch, const struct chunk *chunk)
 {
     const bool to_user = chunk->transfer->op == IO_READ;
     const size_t end = chunk->start + chunk->size;
@@ -254,14 +249,11 @@ static int add_parts(struct launch *launch, const struct chunk *chunk)
     const struct part *part = chunk->part;
     for (size_t at = chunk->start, next; !status && at < end; at = next, part++) {
         const struct iovec range = part_range(part, at, end);
-        const uint64_t users = (uintptr_t)range.iov_base;
         next = at + range.iov_len;
         char *const staged = chunk->staged + (at - chunk->start);
         if (part->device != TRANSFER_HOST) {
-            const uint64_t ours = (uint64_t)(staged - chunk->buffer->memory);
-            status = add_copy(launch, part->device, chunk,
-                              to_user ? (struct copy){users, ours, range.iov_len}
-                                      : (struct copy){ours, users, range.iov_len});
+            status = copy_launch_add(launch, part->device, to_user, chunk->buffer, staged,
+                                     range.iov_base, range.iov_len);
             continue;
         }
         hosts_staged = host_count ? hosts_staged : staged;
@@ -274,12 +266,14 @@ static int add_parts(struct launch *launch, const struct chunk *chunk)
     return status;
 }
 
-static int add_chunk(struct launch *launch, const struct chunk *chunk)
+static int add_chunk(struct copy_launch *launch, const struct chunk *chunk)
 {
     if (chunk->part)
         return add_parts(launch, chunk);
-    if (transfer_is_on_device(chunk->transfer))
-        return add_copy(launch, chunk->transfer->device, chunk, chunk_copy(chunk, 0));
+    const struct transfer *transfer = chunk->transfer;
+    if (transfer_is_on_device(transfer))
+        return copy_launch_add(launch, transfer->device, transfer->op == IO_READ, chunk->buffer,
+                               chunk->staged, transfer->memory + chunk->start, chunk->size);
     const struct copy copy = chunk_copy(chunk, (uintptr_t)chunk->buffer->memory);
     memcpy((void *)copy.to, (const void *)copy.from, copy.size);
     return 0;
@@ -288,12 +282,12 @@ static int add_chunk(struct launch *launch, const struct chunk *chunk)
 int copy_group_run(struct driver *driver, const struct copy_group *group)
 {
     const uint64_t traced = trace_begin();
-    struct launch launch = {.driver = driver};
+    struct copy_launch launch = {.driver = driver};
     int status = 0;
     for (struct io_request *request = STAILQ_FIRST(&group->chunks); request && !status;
          request = STAILQ_NEXT(request, link))
         status = add_chunk(&launch, chunk_of(request));
-    status = finish(&launch, status);
+    status = copy_launch_finish(&launch, status);
     if (traced)
         trace_span(TRACE_THREAD, 0, "copy", traced, (int64_t)group->bytes);
     return status;

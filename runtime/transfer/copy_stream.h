@@ -11,6 +11,21 @@ struct copy_streams *copy_streams_create(void);
 /* May wait for the device. */
 void copy_streams_destroy(struct copy_streams *streams);
 
+/* Copies that are gathered in a stream borrowed for them. It starts with only `driver` set. */
+struct copy_launch {
+    struct driver *driver;
+    int device;
+    struct copy_stream *ours; /* Borrowed while `count` is not 0. */
+    unsigned count;
+};
+
+/* May make the earlier ones. Both return 0 or a failure. */
+int copy_launch_add(struct copy_launch *launch, int device, bool to_device,
+                    const struct staging_buffer *buffer, const char *staged, const char *users,
+                    size_t size);
+/* Makes the copies gathered so far and waits for them, unless `status` is a failure already. */
+int copy_launch_finish(struct copy_launch *launch, int status);
+
 /* Chunks of one device that are copied, and waited for, together. */
 struct copy_group {
     struct io_list chunks;

@@ -26,8 +26,8 @@ static int find_memory(struct transfer *transfer, const struct transfer_request 
         return 0;
     }
     struct memory_info info;
-    const int status =
-        buffer_resolve(request->base, reach, request->may_move ? MAPPINGS_BEYOND : 0, &info);
+    const int status = buffer_resolve(request->base, reach, request->may_move ? MAPPINGS_BEYOND : 0,
+                                      transfer->file->for_arrays, &info);
     if (status)
         return status;
     transfer->base = info.address;

@@ -1,5 +1,4 @@
-/* The copy threads. They run tasks that may call HIP and wait for a device, which neither a ring
- * worker nor a callback may. */
+/* Threads that run tasks which may block. One starts only when all the others are busy. */
 
 #pragma once
 
@@ -7,7 +6,7 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-struct copy_pool;
+struct task_pool;
 
 /* The poster keeps it alive until it has run. All but `run` is the pool's. */
 struct task {
@@ -17,14 +16,15 @@ struct task {
     bool queued;
 };
 
-struct copy_pool *copy_pool_create(void);
+/* `name` is a literal. */
+struct task_pool *task_pool_create(const char *name, unsigned most_threads);
 /* No task may be queued. */
-void copy_pool_destroy(struct copy_pool *pool);
+void task_pool_destroy(struct task_pool *pool);
 
-/* Starts the first thread, after which posting cannot fail. Returns 0 or a failure. */
-int copy_pool_start(struct copy_pool *pool);
+/* Starts the first thread, after which posting cannot fail. Returns 0 or a negative errno. */
+int task_pool_start(struct task_pool *pool);
 
 /* Has the task run at time `due` of now_ns, or at once for 0. A task that is queued already runs
  * once, at the earlier time, and false is returned. Any thread may post, with its own locks held.
  */
-bool copy_pool_post(struct copy_pool *pool, struct task *task, uint64_t due);
+bool task_pool_post(struct task_pool *pool, struct task *task, uint64_t due);

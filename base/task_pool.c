@@ -1,30 +1,31 @@
-#include "runtime/transfer/copy_pool.h"
+#include "base/task_pool.h"
 
 #include <stdatomic.h>
 
 #include "base/alloc.h"
 #include "base/thread.h"
-#include "runtime/driver/error.h"
+#include "base/util.h"
 
-/* One for each device of a large node. They start only when all the others are busy. */
-#define THREADS_MAX 16
-
-struct copy_pool {
+struct task_pool {
     pthread_mutex_t lock;
     pthread_cond_t work;
-    TAILQ_HEAD(, task) tasks; /* By due time. */
-    pthread_t threads[THREADS_MAX];
+    TAILQ_HEAD(task_list, task) tasks; /* By due time. */
     atomic_uint count;
     unsigned running;
     bool stopping;
+    const char *name;
+    unsigned most_threads;
+    pthread_t threads[];
 };
 
 static void *serve(void *argument);
 
-struct copy_pool *copy_pool_create(void)
+struct task_pool *task_pool_create(const char *name, unsigned most_threads)
 {
-    struct copy_pool *pool = mem_alloc(sizeof *pool);
+    struct task_pool *pool = mem_alloc(sizeof *pool + most_threads * sizeof *pool->threads);
     if (pool) {
+        pool->name = name;
+        pool->most_threads = most_threads;
         pthread_mutex_init(&pool->lock, NULL);
         pthread_cond_init(&pool->work, NULL);
         TAILQ_INIT(&pool->tasks);
@@ -32,7 +33,7 @@ struct copy_pool *copy_pool_create(void)
     return pool;
 }
 
-void copy_pool_destroy(struct copy_pool *pool)
+void task_pool_destroy(struct task_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
@@ -45,25 +46,25 @@ void copy_pool_destroy(struct copy_pool *pool)
     mem_free(pool);
 }
 
-static int add_thread(struct copy_pool *pool)
+static int add_thread(struct task_pool *pool)
 {
-    const int error = thread_start(&pool->threads[pool->count], "sluice-copy", serve, pool);
+    const int error = thread_start(&pool->threads[pool->count], pool->name, serve, pool);
     pool->count += !error;
     return error;
 }
 
 /* Lock held. Sees to it that a free thread looks at the first task. */
-static void summon(struct copy_pool *pool)
+static void summon(struct task_pool *pool)
 {
     if (pool->running < pool->count)
         pthread_cond_signal(&pool->work);
-    else if (pool->count < THREADS_MAX)
+    else if (pool->count < pool->most_threads)
         (void)add_thread(pool);
 }
 
 static void *serve(void *argument)
 {
-    struct copy_pool *pool = argument;
+    struct task_pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping) {
         struct task *task = TAILQ_FIRST(&pool->tasks);
@@ -85,19 +86,20 @@ static void *serve(void *argument)
     return NULL;
 }
 
-int copy_pool_start(struct copy_pool *pool)
+int task_pool_start(struct task_pool *pool)
 {
     if (pool->count)
         return 0;
     pthread_mutex_lock(&pool->lock);
     const int error = pool->count ? 0 : add_thread(pool);
     pthread_mutex_unlock(&pool->lock);
-    return error ? fail(-error, "No copy thread could be started: %s", error_text(-error)) : 0;
+    return error;
 }
 
-static void insert(struct copy_pool *pool, struct task *task)
+static void insert(struct task_pool *pool, struct task *task)
 {
-    struct task *later = TAILQ_FIRST(&pool->tasks);
+    const struct task *last = TAILQ_LAST(&pool->tasks, task_list);
+    struct task *later = last && last->due > task->due ? TAILQ_FIRST(&pool->tasks) : NULL;
     while (later && later->due <= task->due)
         later = TAILQ_NEXT(later, link);
     if (later)
@@ -106,7 +108,7 @@ static void insert(struct copy_pool *pool, struct task *task)
         TAILQ_INSERT_TAIL(&pool->tasks, task, link);
 }
 
-bool copy_pool_post(struct copy_pool *pool, struct task *task, uint64_t due)
+bool task_pool_post(struct task_pool *pool, struct task *task, uint64_t due)
 {
     pthread_mutex_lock(&pool->lock);
     const bool added = !task->queued;
