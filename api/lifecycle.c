@@ -7,9 +7,11 @@
 #include "base/forks.h"
 #include "base/trace.h"
 #include "batch/batch.h"
+#include "batch/exit.h"
 #include "device/device.h"
 #include "runtime/driver/driver.h"
 #include "runtime/driver/exit.h"
+#include "runtime/driver/patience.h"
 #include "runtime/registry/buffer.h"
 #include "runtime/registry/file.h"
 #include "runtime/settings/settings.h"
@@ -23,6 +25,8 @@
 
 static bool at_last_close(struct driver *driver)
 {
+    patience_renew();
+    batch_finish_writes();
     batch_destroy_all();
     const bool streams_finished = streams_finish_or_cancel(driver);
     stream_deregister_all();
@@ -33,6 +37,7 @@ static bool at_last_close(struct driver *driver)
 
 static void at_exit(struct driver *driver, uint64_t deadline)
 {
+    batch_finish_writes();
     batch_cancel_all(deadline);
     streams_stop_at_exit(driver);
 }

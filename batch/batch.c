@@ -401,6 +401,11 @@ static void cancel_and_wait(void *batch, void *deadline)
     batch_release(batch);
 }
 
+void batch_visit_all(void (*visit)(void *batch, void *context), void *context)
+{
+    handle_visit_all(&table, visit, context);
+}
+
 void batch_cancel_all(uint64_t deadline)
 {
     /* All are cancelled before any is waited for. */

@@ -52,6 +52,8 @@ struct batch {
 };
 
 void batch_release(struct batch *batch);
+/* Calls `visit` on each batch, with a reference for it to release. */
+void batch_visit_all(void (*visit)(void *batch, void *context), void *context);
 void batch_init_progress(struct batch *batch);
 
 static inline void batch_lock(struct batch *batch)

@@ -49,6 +49,32 @@ Test(last_close, waits_for_a_write_behind_work_that_takes_seconds)
     test_buffer_destroy(&buffer);
 }
 
+static bool close_or_resume(unsigned index, void *file)
+{
+    if (index)
+        return hipFileDriverClose().err == hipFileSuccess;
+    while (hipFileBufDeregister(file).err != hipFileDriverClosing)
+        usleep(100);
+    linger();
+    fake_file_resume(file);
+    return true;
+}
+
+Test(last_close, lets_a_batchs_writes_finish)
+{
+    static uint8_t bytes[64 * 16];
+    struct fake_file *file = fake_file_create(2 * sizeof bytes);
+    hipFileBatchHandle_t batch = test_batch_create(64);
+    fake_file_stall(file);
+    for (hoff_t at = 0; at < (hoff_t)sizeof bytes; at += 16) {
+        hipFileIOParams_t request = write_request(fake_file_handle(file), bytes, 16, 2 * at, at);
+        ASSERT_OK(hipFileBatchIOSubmit(batch, 1, &request, 0));
+    }
+    ASSERT_EQ(failures_on_threads(2, close_or_resume, file), 0);
+    ASSERT_EQ(fake_file_calls(file).bytes, sizeof bytes);
+    fake_file_destroy(file);
+}
+
 Test(last_close, gives_up_on_a_blocked_stream_which_still_drains_after_a_new_open)
 {
     struct traffic traffic = traffic_create();

@@ -70,6 +70,15 @@ Test(unfinished, a_launched_graphs_write_reaches_the_file_or_is_named)
     leave("graph", "device", "late", "ended with main");
 }
 
+Test(unfinished, a_batchs_writes_reach_the_file_or_are_named)
+{
+    leave("batch", "device", "", NULL);
+    leave("batch", "heap", "", NULL);
+    leave("batch", "stack", "", "on the stack");
+    setenv("HIPFILE_EXIT_WAIT_MS", "20", 1);
+    leave("batch", "heap", "stuck", "HIPFILE_EXIT_WAIT_MS");
+}
+
 Test(unfinished, writes_that_must_be_dropped_give_one_line_that_names_the_file)
 {
     leave("write", "device", "late", "ended with main");
