@@ -1,4 +1,4 @@
-# libsluice. It uses no other layer, so it sees libhipfile only through the public headers.
+# libsluice. It sees libhipfile through the public headers and api/private.h.
 
 sluice_require(JANSSON jansson)
 sluice_require(LIBZIP libzip)
@@ -6,13 +6,18 @@ sluice_require(ISAL libisal)
 sluice_require(ZLIB zlib)
 sluice_require(XXHASH libxxhash>=0.8)
 
-sluice_layer(arrays)
+# An archive, so that libsluice gets only what it uses of base/.
+add_library(sluice_base_archive STATIC $<TARGET_OBJECTS:sluice_base>)
+set_target_properties(sluice_base_archive PROPERTIES LINKER_LANGUAGE C)
+
+sluice_layer(arrays USES base api)
 target_compile_definitions(sluice_arrays PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(sluice_arrays PUBLIC hipfile PkgConfig::JANSSON PkgConfig::LIBZIP
+target_link_libraries(sluice_arrays PUBLIC hipfile sluice_base_archive
+                                           PkgConfig::JANSSON PkgConfig::LIBZIP
                                            PkgConfig::ISAL PkgConfig::ZLIB PkgConfig::XXHASH
                                            ${CMAKE_DL_LIBS})
 
-# The command has the name `sluice`. No HIP runtime is linked: support/hip.c finds libhipfile's.
+# The command has the name `sluice`. No HIP runtime is linked: libhipfile finds it.
 add_library(libsluice SHARED)
 add_library(sluice::sluice ALIAS libsluice)
 target_link_libraries(libsluice PUBLIC hipfile PRIVATE $<BUILD_INTERFACE:sluice_arrays>)

@@ -1,23 +1,30 @@
+#include "arrays/engine/engine.h"
+#include "arrays/engine/files.h"
+#include "arrays/engine/new_file.h"
 #include "arrays/formats/formats.h"
-#include "arrays/io/access.h"
-#include "arrays/io/draft.h"
-#include "arrays/io/job.h"
-#include "arrays/support/file.h"
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* NumPy's own, and a block where the data is written directly. */
 #define HEADER_ALIGNMENT 64
-#define DIRECT_HEADER_ALIGNMENT 4096
+#define BLOCK_ALIGNMENT 4096
+/* Below this, a trip to the drive for each write costs more than the cache's copy saves. */
+#define LEAST_DIRECT_WRITE (256 * 1024)
+
+#define CHECKSUMS_KEY "sluice.crc32"
 
 struct save {
-    struct sluice_source *source; /* What the file will hold. */
-    struct draft draft;
-    hipFileHandle_t handle;
+    struct sluice_source
+        *source; /* What the file will hold. Offsets count from the header's end. */
+    struct new_file file;
     unsigned flags;
-    bool direct;
+    size_t alignment;
+    struct header header;
+    uint32_t *checksums; /* With SLUICE_CHECKSUMS. */
 };
 
 static int choose_format(const char *path, sluice_format *format)
@@ -44,8 +51,10 @@ static int by_width(const void *a, const void *b)
 
 static int add_array(struct sluice_source *source, const sluice_part *part)
 {
-    if (part->start || part->count)
-        return FAIL(EINVAL, "only whole arrays are saved: `start` and `count` must be NULL");
+    if (part->start || part->count || (part->dtype && part->dtype != part->array->dtype))
+        return FAIL(
+            EINVAL,
+            "arrays are saved whole and as they are: `start`, `count` and `dtype` must be zero");
     const sluice_array *given = part->array;
     sluice_array array = {.name = given->name ? given->name : "",
                           .dtype = given->dtype,
@@ -78,30 +87,68 @@ static int describe(struct sluice_source *source, const sluice_part **order, siz
     return status;
 }
 
-/* Makes the file with its header, and moves the arrays behind that. */
-static int create(struct save *save, sluice_format format)
+static int make_header(struct save *save)
 {
     struct sluice_source *source = save->source;
-    const bool direct = access_writes_directly(save->flags, source->size, source->count);
-    struct header header = {0};
-    source->is_npy = format == SLUICE_NPY;
-    int status = (source->is_npy ? npy_write : safetensors_write)(
-        source, direct ? DIRECT_HEADER_ALIGNMENT : HEADER_ALIGNMENT, &header);
-    if (!status)
-        status = draft_create(&save->draft, source->location, header.size + source->size);
-    if (!status)
-        status = file_write(save->draft.fd, header.bytes, header.size, 0);
-    free(header.bytes);
-    if (status)
-        return status;
-    for (size_t i = 0; i < source->count; i++)
-        source->arrays[i].offset += header.size;
-    save->direct = direct && file_go_direct(save->draft.fd);
-    return file_register(save->draft.fd, &save->handle);
+    char *text = save->checksums ? malloc(8 * source->count + 18) : NULL;
+    int status = save->checksums && !text ? FAIL_MEMORY() : 0;
+    if (text) {
+        /* Its numbers have a fixed width, so the header keeps its size once they are known. */
+        char *end = text + sprintf(text, "%016zx:", save->header.size);
+        for (size_t i = 0; i < source->count; i++)
+            end += sprintf(end, "%08" PRIx32, save->checksums[i]);
+        if (save->header.size)
+            free((void *)source->metadata[--source->metadata_count].key);
+        status = source_add_pair(source, CHECKSUMS_KEY, text);
+        free(text);
+    }
+    free(save->header.bytes);
+    save->header.bytes = NULL;
+    return status ? status
+                  : (source->is_npy ? npy_write : safetensors_write)(source, save->alignment,
+                                                                     &save->header);
+}
+
+/* A stream writes each array by itself, where the engine otherwise packs them. */
+static bool writes_directly(const struct save *save, bool on_stream)
+{
+    if (save->flags & ACCESS_FLAGS)
+        return save->flags & SLUICE_DIRECT;
+    const size_t writes = on_stream ? greater(save->source->count, 1) : 1;
+    return !(save->flags & SLUICE_NO_SYNC) && save->source->size / writes >= LEAST_DIRECT_WRITE;
+}
+
+static int create(struct save *save, bool on_stream)
+{
+    struct sluice_source *source = save->source;
+    const bool direct = writes_directly(save, on_stream), sums = save->flags & SLUICE_CHECKSUMS;
+    if (sums && source->is_npy)
+        return FAIL(ENOTSUP, "a .npy file has no place for checksums");
+    if (sums && !(save->checksums = LIST_NEW(uint32_t, source->count)))
+        return FAIL_MEMORY();
+    /* A writer that copies the checksums with the metadata is told by its header's size. */
+    save->alignment = direct || sums ? BLOCK_ALIGNMENT : HEADER_ALIGNMENT;
+    const int status = make_header(save);
+    return status ? status
+                  : new_file_create(&save->file, source, save->header.size + source->size, direct);
+}
+
+static int plan_array(struct plan *plan, const struct save *save, size_t index, void *memory)
+{
+    const struct sluice_source *source = save->source;
+    const sluice_array *array = &source->arrays[index];
+    const struct mapping mapping =
+        mapping_of_range(save->header.size + array->offset, memory, array->size);
+    const int status = plan_add(
+        plan, &(struct extent){.source = source,
+                               .name = source->is_npy ? NULL : array->name,
+                               .encoding = {.offset = mapping.offset, .size = mapping.size},
+                               .crc32 = save->checksums ? &save->checksums[index] : NULL});
+    return status ? status : plan_map(plan, &mapping);
 }
 
 static int prepare(struct save *save, const sluice_part *parts, size_t count,
-                   const sluice_save_options *options, struct transfer *transfer)
+                   const sluice_save_options *options, bool on_stream, struct plan *plan)
 {
     for (size_t i = 0; i < count; i++)
         if (!parts || !parts[i].array)
@@ -113,36 +160,41 @@ static int prepare(struct save *save, const sluice_part *parts, size_t count,
         order[i] = &parts[i];
     qsort((void *)order, count, sizeof(sluice_part *), by_width);
 
+    save->source->is_npy = options->format == SLUICE_NPY;
     int status = describe(save->source, order, count, options);
     if (!status)
-        status = create(save, options->format);
-    transfer->output = save->handle;
-    transfer->direct_output = save->direct;
-    for (size_t i = 0; i < count && !status; i++) {
-        const sluice_array *array = &save->source->arrays[i];
-        const struct runs whole = {.offset = array->offset, .size = array->size, .count = 1};
-        status = transfer_add(transfer, save->source, whole, order[i]->data);
-    }
+        status = create(save, on_stream);
+    for (size_t i = 0; i < count && !status; i++)
+        status = plan_array(plan, save, i, order[i]->data);
     free((void *)order);
     return status;
 }
 
-static int conclude(void *context, int status, const atomic_bool *cancelled)
+static int publish(struct save *save, const atomic_bool *cancelled)
+{
+    int status = save->checksums ? make_header(save) : 0;
+    if (!status)
+        status = open_file_write(&(struct open_file){.handle = save->source->handle},
+                                 save->header.bytes, save->header.size, 0);
+    return status ? status
+                  : new_file_publish(&save->file, !(save->flags & SLUICE_NO_SYNC), cancelled);
+}
+
+static int finish(void *context, int status, const atomic_bool *cancelled)
 {
     struct save *save = context;
-    if (save->handle)
-        hipFileHandleDeregister(save->handle);
     if (!status)
-        status = error_in(save->source->path,
-                          draft_publish(&save->draft, !(save->flags & SLUICE_NO_SYNC), cancelled));
-    draft_discard(&save->draft);
+        status = error_in(save->source->path, publish(save, cancelled));
+    new_file_discard(&save->file);
     source_release(save->source);
+    free(save->header.bytes);
+    free(save->checksums);
     free(save);
     return status;
 }
 
-int sluice_save(const char *path, const sluice_part *parts, size_t count,
-                const sluice_save_options *options, hipStream_t stream, sluice_job **job)
+int save_start(const char *path, const sluice_part *parts, size_t count,
+               const sluice_save_options *options, struct job_options order, sluice_job **job)
 {
     if (job)
         *job = NULL;
@@ -150,22 +202,33 @@ int sluice_save(const char *path, const sluice_part *parts, size_t count,
         return FAIL(EINVAL, "the path is NULL");
     sluice_save_options chosen;
     int status = options_copy(&chosen, sizeof chosen, options);
-    if (status || (status = flags_check(chosen.flags, ACCESS_FLAGS | SLUICE_NO_SYNC)) ||
+    if (status ||
+        (status = flags_check(chosen.flags, ACCESS_FLAGS | SLUICE_NO_SYNC | SLUICE_CHECKSUMS)) ||
         (status = choose_format(path, &chosen.format)))
         return error_in(path, status);
 
-    struct save *save = malloc(sizeof *save);
+    struct save *save = LIST_NEW(struct save, 1);
     if (!save)
         return FAIL_MEMORY();
     char *directory = getcwd(NULL, 0);
-    *save = (struct save){
-        .source = source_create(directory, path, 0), .draft.fd = -1, .flags = chosen.flags};
+    save->source = source_create(directory, path, 0);
+    save->flags = chosen.flags;
     free(directory);
 
-    struct transfer transfer = {0};
-    status = save->source ? prepare(save, parts, count, &chosen, &transfer) : FAIL_MEMORY();
+    struct plan plan = {.write = true};
+    status = save->source ? prepare(save, parts, count, &chosen, order.holds_stream, &plan)
+                          : FAIL_MEMORY();
+    order.finish = finish;
+    order.context = save;
     if (!status)
-        return job_start(&transfer, (struct job_ending){conclude, save}, stream, job);
-    transfer_free(&transfer);
-    return conclude(save, error_in(path, status), NULL);
+        return engine_start(&plan, &order, job);
+    plan_free(&plan);
+    return finish(save, error_in(path, status), NULL);
+}
+
+int sluice_save(const char *path, const sluice_part *parts, size_t count,
+                const sluice_save_options *options, hipStream_t stream, sluice_job **job)
+{
+    const struct job_options order = {.stream = stream, .holds_stream = stream != SLUICE_NO_STREAM};
+    return save_start(path, parts, count, options, order, job);
 }

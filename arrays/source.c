@@ -1,5 +1,6 @@
 #include "arrays/source.h"
 
+#include "arrays/engine/core.h"
 #include "arrays/formats/formats.h"
 #include "arrays/support/file.h"
 #include "arrays/support/list.h"
@@ -37,6 +38,33 @@ struct sluice_source *source_create(const char *directory, const char *path, uns
     source->path = location + strlen(location) - strlen(path);
     source->access = flags & ACCESS_FLAGS;
     return source;
+}
+
+int source_adopt(struct sluice_source *source, int fd)
+{
+    int status = core_begin();
+    if (status) {
+        close(fd);
+        return status;
+    }
+    source->fd = fd;
+    source->direct = fcntl(fd, F_GETFL) & O_DIRECT;
+    source->process = getpid();
+    if ((status = core_status(core->adopt(fd, &source->handle), "cannot use it")))
+        core->end_work();
+    return status;
+}
+
+int source_from_descriptor(int fd, const char *path, struct sluice_source **source)
+{
+    if (!(*source = source_create(NULL, path, 0)))
+        close(fd);
+    const int status = *source ? source_adopt(*source, fd) : FAIL_MEMORY();
+    if (status) {
+        source_release(*source);
+        *source = NULL;
+    }
+    return status;
 }
 
 struct sluice_source *source_copy_identity(const struct sluice_source *original, unsigned flags)
@@ -185,6 +213,12 @@ void source_release(struct sluice_source *source)
 {
     if (!source || --source->references)
         return;
+    if (source->handle && source->process == getpid()) {
+        hipFileHandleDeregister(source->handle);
+        core->end_work();
+    }
+    if (source->free_format_data)
+        source->free_format_data(source->format_data);
     for (size_t i = 0; i < source->count; i++)
         free((void *)source->arrays[i].shape);
     for (size_t i = 0; i < source->metadata_count; i++)

@@ -29,6 +29,8 @@ struct sluice_encoding {
     uint64_t checksum; /* Of the `size` bytes. */
 };
 
+struct plan;
+
 /* Whoever opens it may change it until it is shared. */
 struct sluice_source {
     atomic_size_t references;
@@ -42,6 +44,18 @@ struct sluice_source {
     ino_t inode;    /* 0 where the time alone tells a replacement apart. */
     char *contents; /* With KEEP_CONTENTS, or NULL. */
 
+    /* Only if it stays open, and then for this process alone. */
+    hipFileHandle_t handle;
+    int fd;
+    bool direct;
+    pid_t process;
+
+    /* For a format whose arrays do not lie dense in the file: plans a part that has been checked,
+     * into memory that is dense in the array's own dtype. */
+    int (*plan_part)(struct plan *plan, const sluice_part *part);
+    void *format_data;
+    void (*free_format_data)(void *format_data);
+
     sluice_array *arrays;
     size_t count;
     sluice_pair *metadata;
@@ -50,6 +64,10 @@ struct sluice_source {
 
 /* `directory` is what a relative `path` starts from. NULL when memory runs out. */
 struct sluice_source *source_create(const char *directory, const char *path, unsigned flags);
+/* Takes over `fd`, whatever the result, and leaves its flags alone. Plans then use it. */
+int source_adopt(struct sluice_source *source, int fd);
+/* Both. */
+int source_from_descriptor(int fd, const char *path, struct sluice_source **source);
 /* Another for the same file, with no arrays. ACCESS_FLAGS in `flags` replace the original's. */
 struct sluice_source *source_copy_identity(const struct sluice_source *original, unsigned flags);
 /* Copies the array with its name, shape, descr and encoding. */

@@ -93,6 +93,9 @@ typedef struct sluice_array {
     uint64_t reserved[1];
 } sluice_array;
 
+/* The array's dtype, or that of its big-endian numbers. */
+SLUICE_API sluice_dtype sluice_native_dtype(const sluice_array *array);
+
 /* An array, or a slice of it, in memory. Zero the fields that you do not use. */
 typedef struct sluice_part {
     const sluice_array *array;
@@ -107,7 +110,10 @@ typedef struct sluice_part {
      * and the slice lies at `memory_start` in it. NULL is the slice's own shape, and all zeros. */
     const uint64_t *memory_shape;
     const uint64_t *memory_start;
-    uint64_t reserved[1];
+    /* For loads: what the elements become, if not 0. Floating-point types convert to one another,
+     * rounded as PyTorch does it, and big-endian numbers to their sluice_native_dtype. */
+    sluice_dtype dtype;
+    uint32_t reserved;
 } sluice_part;
 
 /* The bytes that a part takes in memory. */
@@ -122,7 +128,8 @@ enum {
     SLUICE_SHUFFLE = 1 << 4,    /* A new order in each epoch, which depends on the seed alone. */
     SLUICE_DROP_LAST = 1 << 5,  /* Leave out an epoch's last batch if it is short. */
     SLUICE_EVEN_RANKS = 1 << 6, /* Leave out an epoch's last samples, so that all shares match. */
-    SLUICE_ONLY_NPY = 1 << 7    /* In a directory, take the .npy files and no others. */
+    SLUICE_ONLY_NPY = 1 << 7,   /* In a directory, take the .npy files and no others. */
+    SLUICE_CHECKSUMS = 1 << 14  /* Save a checksum of each tensor, which loads then check. */
 };
 
 /* ---- Opening and listing ---- */
@@ -152,6 +159,7 @@ SLUICE_API const sluice_array *sluice_at(const sluice_set *set, size_t index);
 /* NULL, with an error, if no array or more than one has the name. */
 SLUICE_API const sluice_array *sluice_find(const sluice_set *set, const char *name);
 
+/* A NUL in a file's text is the two bytes 0xC0 0x80 here. */
 typedef struct sluice_pair {
     const char *key;
     const char *value;
@@ -187,14 +195,15 @@ typedef enum sluice_format {
 typedef struct sluice_save_options {
     size_t struct_size; /* sizeof(sluice_save_options). Later releases add fields at the end. */
     sluice_format format;
-    unsigned flags;              /* SLUICE_CACHED or SLUICE_DIRECT; SLUICE_NO_SYNC. */
+    unsigned flags; /* SLUICE_CACHED or SLUICE_DIRECT; SLUICE_NO_SYNC; SLUICE_CHECKSUMS. */
     const sluice_pair *metadata; /* safetensors only. */
     size_t metadata_count;
 } sluice_save_options;
 
 /* Writes whole arrays to a new file, flushes it, and only then gives it the name `path`, so a
  * failure leaves an earlier file whole. On a stream, the memory is read after the stream's earlier
- * work, and later work may change it. `options` may be NULL. The rest is as for sluice_load. */
+ * work, and later work may change it. Of two saves to one file the later call stays, and opening
+ * the file waits for both. `options` may be NULL. The rest is as for sluice_load. */
 SLUICE_API int sluice_save(const char *path, const sluice_part *parts, size_t count,
                            const sluice_save_options *options, hipStream_t stream,
                            sluice_job **job);
@@ -211,6 +220,7 @@ SLUICE_API int sluice_finish(sluice_job *job);
 }
 #endif
 
+#include <sluice/formats.h>
 #include <sluice/loader.h>
 
 #endif

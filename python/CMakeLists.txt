@@ -16,16 +16,10 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 Python_add_library(sluice_python MODULE WITH_SOABI ${sources})
 
 # Both libraries are linked in and hidden. As libhipfile.so.0 beside the module, ours would clash
-# with AMD's in a process whose framework has loaded that. Each first becomes one object, so that
-# its inner names stay its own.
+# with AMD's in a process whose framework has loaded that.
 get_target_property(objects_hipfile hipfile SOURCES)
-set(objects_sluice $<TARGET_OBJECTS:sluice_arrays>)
-foreach(library hipfile sluice)
-    add_custom_command(OUTPUT ${library}.o DEPENDS ${objects_${library}} COMMAND_EXPAND_LISTS VERBATIM
-        COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${library}.o ${objects_${library}}
-        COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${library}.o)
-    target_sources(sluice_python PRIVATE ${library}.o)
-endforeach()
+target_sources(sluice_python PRIVATE ${objects_hipfile} $<TARGET_OBJECTS:sluice_arrays>)
+target_include_directories(sluice_python PRIVATE ${PROJECT_BINARY_DIR}/layers/arrays)
 
 # Through an interface, an object library gives what it links but not its objects.
 get_target_property(hipfile_needs hipfile LINK_LIBRARIES)

@@ -1,7 +1,7 @@
 #include "arrays/loader/batch.h"
 
 #include "arrays/dtype.h"
-#include "arrays/io/transfer.h"
+#include "arrays/engine/engine.h"
 #include "arrays/support/list.h"
 
 struct stack {
@@ -101,22 +101,21 @@ static uint64_t lay_out(struct batch *batch, char *data)
 
 static int load(const struct batch *batch, bool on_host, const atomic_bool *cancelled)
 {
-    struct transfer transfer = {.one_allocation = true, .cancelled = cancelled};
+    struct plan plan = {.one_allocation = true};
     int status = 0;
     for (size_t f = 0; f < batch->public.field_count; f++) {
         for (size_t i = 0; i < batch->public.count && !status; i++) {
             const sluice_part *part = &batch->fields[f].samples[i];
             const sluice_array *array = part->array;
-            const struct runs whole = {.offset = array->offset, .size = array->size, .count = 1};
-            if (on_host && array->source->contents)
+            if (on_host && array->source->contents && !array->encoding)
                 memcpy(part->data, array->source->contents + array->offset, array->size);
             else
-                status = transfer_add(&transfer, array->source, whole, part->data);
+                status = plan_add_part(&plan, part);
         }
     }
     if (!status)
-        status = transfer_run(&transfer);
-    transfer_free(&transfer);
+        status = engine_run(&plan, cancelled);
+    plan_free(&plan);
     return status;
 }
 

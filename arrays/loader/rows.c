@@ -1,8 +1,8 @@
 /* A data set whose samples are the rows of large arrays. */
 
 #include "arrays/dtype.h"
-#include "arrays/io/runs.h"
 #include "arrays/loader/dataset.h"
+#include "arrays/plan/plan.h"
 #include "arrays/support/list.h"
 
 #include <inttypes.h>
@@ -80,8 +80,7 @@ static int check_shard(const sluice_array *array, const sluice_array *first)
 static int add_shard(struct rows *rows, const sluice_array *array, const sluice_array *first,
                      unsigned flags)
 {
-    struct runs runs;
-    int status = runs_to_load(&(sluice_part){.array = array}, &runs);
+    int status = part_check_load(&(sluice_part){.array = array});
     if (status)
         return status;
     if ((status = check_shard(array, first))) {

@@ -55,7 +55,7 @@ int error_set_system(const char *format, ...)
     return code;
 }
 
-static int errno_of(long long code)
+int error_number(long long code)
 {
     switch (code) {
     case hipFileGetNewFDFailed:
@@ -68,7 +68,7 @@ static int errno_of(long long code)
     case hipFileDeviceNotFound:
         return ENODEV;
     default:
-        return EIO;
+        return code < HIPFILE_BASE_ERR ? (int)code : EIO;
     }
 }
 
@@ -76,13 +76,13 @@ int error_from_hipfile(hipFileError_t error, const char *action)
 {
     if (error.err == hipFileSuccess)
         return 0;
-    return FAIL(errno_of(error.err), "%s: %s", action, hipFileExtLastErrorMessage());
+    return FAIL(error_number(error.err), "%s: %s", action, hipFileExtLastErrorMessage());
 }
 
 int error_from_result(ssize_t result, const char *action)
 {
     if (IS_HIPFILE_ERR(result))
-        return FAIL(errno_of(-result), "%s: %s", action, HIPFILE_ERRSTR(result));
+        return FAIL(error_number(-result), "%s: %s", action, HIPFILE_ERRSTR(result));
     errno = (int)-result;
     return FAIL_SYSTEM("%s", action);
 }

@@ -2,17 +2,18 @@
 
 #pragma once
 
+#include "base/util.h"
+
 #include <errno.h>
 #include <sluice.h>
 
 #define ERROR_TEXT_SIZE 1024
-#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
-void error_set(const char *format, ...) PRINTF_LIKE(1);
+void error_set(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Puts "text: " before the sentence, such as the file that it is about. */
-void error_prefix(const char *format, ...) PRINTF_LIKE(1);
+void error_prefix(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Sets "text: strerror(errno)", and gives errno. */
-int error_set_system(const char *format, ...) PRINTF_LIKE(1);
+int error_set_system(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* These set the sentence and give a negative code. Macros, so that analysers see the sign. */
 #define FAIL(code, ...) (error_set(__VA_ARGS__), -(code))
@@ -32,6 +33,8 @@ static inline int error_in(const char *path, int status)
     return status;
 }
 
+/* The errno for a hipFileOpError_t, or the errno itself. */
+int error_number(long long code);
 /* The status of a hipFile call that this thread has just made: 0, or "action: its sentence". */
 int error_from_hipfile(hipFileError_t error, const char *action);
 /* The status of a transfer's negative result: a negated errno or hipFileOpError_t. */

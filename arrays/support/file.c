@@ -74,6 +74,20 @@ int file_write(int fd, const void *bytes, size_t size, uint64_t offset)
     return 0;
 }
 
+int file_reserve(int fd, uint64_t size)
+{
+    struct rlimit limit;
+    /* The kernel's own refusal comes with a signal that ends the process. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+        return FAIL(EFBIG, "its %" PRIu64 " bytes are more than 'ulimit -f' allows", size);
+    int failed;
+    while ((failed = fallocate(fd, 0, 0, (off_t)size)) && errno == EINTR)
+        continue;
+    if (failed && errno != ENOSPC && errno != EDQUOT && errno != EFBIG)
+        failed = ftruncate(fd, (off_t)size);
+    return failed ? FAIL_SYSTEM("cannot make room for %" PRIu64 " bytes", size) : 0;
+}
+
 int file_sync_parent(const char *path)
 {
     char *copy = strdup(path);

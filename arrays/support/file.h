@@ -16,11 +16,16 @@ uint64_t descriptor_share(unsigned parts);
 bool file_go_direct(int fd);
 
 /* Registers `fd`. Deregister the handle before closing the descriptor. */
+#define file_register arrays_file_register
 int file_register(int fd, hipFileHandle_t *handle);
 
 /* For headers, in host memory. Reading past the end is -EBADMSG. */
 int file_read(int fd, void *bytes, size_t size, uint64_t offset);
 int file_write(int fd, const void *bytes, size_t size, uint64_t offset);
+
+/* Gives a new file its size: writes that extend one take turns, and a full disk is found at once.
+ */
+int file_reserve(int fd, uint64_t size);
 
 /* Flushes the directory that holds `path`, which makes a new name in it durable. */
 int file_sync_parent(const char *path);

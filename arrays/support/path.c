@@ -24,6 +24,12 @@ const char *path_base(const char *path)
     return slash ? slash + 1 : path;
 }
 
+char *path_directory(const char *path)
+{
+    const size_t length = (size_t)(path_base(path) - path);
+    return length ? strndup(path, length) : strdup(".");
+}
+
 size_t path_stem_length(const char *path)
 {
     const char *dot = strrchr(path_base(path), '.');

@@ -9,6 +9,8 @@
 char *path_join(const char *directory, const char *path);
 
 const char *path_base(const char *path);
+/* A new string without the last component, such as "." for "a", or NULL. */
+char *path_directory(const char *path);
 /* The length without the last extension. */
 size_t path_stem_length(const char *path);
 

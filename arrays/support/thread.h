@@ -7,6 +7,7 @@
 #include <time.h>
 
 /* Starts a thread that blocks every signal. */
+#define thread_start arrays_thread_start
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
 struct deadline {

@@ -2,6 +2,7 @@
 
 #include "tests/arrays/fixture.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -201,14 +202,29 @@ Test(save, what_a_format_cannot_hold_is_refused_and_leaves_the_earlier_file)
     assert_only_the_earlier_file();
 }
 
-Test(save, replacing_a_file_keeps_its_mode_and_the_links_to_it)
+Test(save, a_link_is_replaced_and_its_target_stays)
 {
-    save_earlier_file();
-    cr_assert(chmod(FILE_NAME, 0640) == 0 && symlink(FILE_NAME, "latest.safetensors") == 0);
-    save_patterns("latest.safetensors", &ARRAY("later", SLUICE_UINT8, 9), 1, 3);
+    save_patterns("blob.safetensors", &ARRAY("earlier", SLUICE_UINT8, 5000), 1, 7);
+    cr_assert(chmod("blob.safetensors", 0440) == 0 && symlink("blob.safetensors", FILE_NAME) == 0);
+    save_patterns(FILE_NAME, &ARRAY("later", SLUICE_UINT8, 9), 1, 3);
     assert_holds("later", 3);
     struct stat status;
-    cr_assert(stat(FILE_NAME, &status) == 0 && (status.st_mode & 0777) == 0640);
+    cr_assert(lstat(FILE_NAME, &status) == 0 && status.st_mode == (S_IFREG | 0640));
+    cr_assert(rename("blob.safetensors", FILE_NAME) == 0);
+    assert_only_the_earlier_file();
+}
+
+Test(save, replacing_a_file_keeps_its_owner_group_and_mode)
+{
+    save_earlier_file();
+    if (chown(FILE_NAME, 1234, 5678))
+        cr_skip_test("only root can give a file away");
+    cr_assert(chmod(FILE_NAME, 02654) == 0);
+    save_patterns(FILE_NAME, &ARRAY("later", SLUICE_UINT8, 9), 1, 3);
+    assert_holds("later", 3);
+    struct stat status;
+    cr_assert(stat(FILE_NAME, &status) == 0);
+    cr_assert(status.st_uid == 1234 && status.st_gid == 5678 && (status.st_mode & 07777) == 02654);
 }
 
 Test(save, metadata_and_names_stay_text)

@@ -1,0 +1,127 @@
+#include "arrays/engine/dispatch.h"
+
+#include "arrays/engine/gpu.h"
+#include "arrays/support/list.h"
+
+#include <sys/uio.h>
+
+/* Opening more files before the first is submitted would leave the drive idle. */
+#define FILES_AT_ONCE 16
+/* Up to this size, a read of cached pages costs less than handing it to another thread. */
+#define LARGEST_READ_HERE (32 * 1024)
+
+#define NO_ROOM 1
+
+bool dispatch_has_more(const struct dispatch *dispatch)
+{
+    return !dispatch->stopped && dispatch->cursor.extent < dispatch->plan->count;
+}
+
+static int locate_once(struct dispatch *dispatch, const struct extent *extent)
+{
+    if (!dispatch->plan->one_allocation || dispatch->place.known || !extent->mapping_count)
+        return 0;
+    dispatch->place.known = true;
+    return gpu_locate(conversion_address(&extent->conversion, extent->mappings->memory),
+                      &dispatch->place.device);
+}
+
+static int change_file(struct dispatch *dispatch, const struct extent *extent, bool can_wait)
+{
+    open_file_release(dispatch->file);
+    dispatch->file = NULL;
+    dispatch->source = NULL;
+    const struct sluice_source *source = extent->source;
+    if (can_wait && source && !source->handle && !source->contents && open_files_are_many())
+        return NO_ROOM;
+    const int status =
+        open_file_for(extent, dispatch->plan->count - dispatch->cursor.extent, &dispatch->file);
+    if (!status)
+        dispatch->source = source;
+    return status == -EMFILE && can_wait ? NO_ROOM : error_in(source ? source->path : "", status);
+}
+
+static bool read_here(struct dispatch *dispatch, const struct request *request)
+{
+    const struct open_file *file = dispatch->file;
+    if (dispatch->cache_missed || dispatch->plan->write || file->direct || file->fd < 0 ||
+        !dispatch->place.known || dispatch->place.device != CORE_HOST ||
+        request->size > LARGEST_READ_HERE || request->extent->moved)
+        return false;
+    const struct iovec range = {request->extent->mappings->memory + request->memory_offset,
+                                request->size};
+    dispatch->cache_missed =
+        preadv2(file->fd, &range, 1, (off_t)request->offset, RWF_NOWAIT) != (ssize_t)request->size;
+    return !dispatch->cache_missed;
+}
+
+static int add_request(struct dispatch *dispatch)
+{
+    const struct plan *plan = dispatch->plan;
+    struct cursor next = dispatch->cursor;
+    const struct request request = cursor_next_request(&next, plan, dispatch->file->direct, false);
+    if (!read_here(dispatch, &request)) {
+        const int status = dispatch->requests ? 0
+                                              : requests_create(plan, dispatch->cursor.extent,
+                                                                &dispatch->requests);
+        if (status || !requests_have_room(dispatch->requests))
+            return status ? extent_blame(request.extent, status) : NO_ROOM;
+        requests_add(dispatch->requests, &request, dispatch->file);
+    }
+    dispatch->cursor = next;
+    return 0;
+}
+
+static int add_next(struct dispatch *dispatch, struct dispatch_round *round, unsigned *opened)
+{
+    const struct plan *plan = dispatch->plan;
+    const struct extent *extent = &plan->extents[dispatch->cursor.extent];
+    int status = extent_blame(extent, locate_once(dispatch, extent));
+    if (!status && extent->source != dispatch->source) {
+        status = change_file(dispatch, extent,
+                             round->steps_are_out || round->made ||
+                                 requests_are_out(dispatch->requests));
+        *opened += dispatch->file != NULL;
+    }
+    if (status)
+        return status;
+    const bool direct = dispatch->file && dispatch->file->direct;
+    if (extent_suits_requests(extent, plan->write, direct))
+        return add_request(dispatch);
+    if (round->made == round->room)
+        return NO_ROOM;
+    round->steps[round->made++] =
+        (struct step){.write = plan->write,
+                      .piece = cursor_next_piece(&dispatch->cursor, plan, direct),
+                      .file = open_file_retain(dispatch->file),
+                      .place = dispatch->place,
+                      .cancelled = dispatch->cancelled};
+    return 0;
+}
+
+int dispatch_advance(struct dispatch *dispatch, struct dispatch_round *round)
+{
+    int status = requests_are_out(dispatch->requests) ? requests_collect(dispatch->requests) : 0;
+    for (unsigned opened = 0; !status && dispatch_has_more(dispatch) && !round->again;) {
+        status = add_next(dispatch, round, &opened);
+        round->again = !status && opened == FILES_AT_ONCE;
+    }
+    if (status >= 0 && dispatch->requests)
+        status = requests_submit(dispatch->requests);
+    return status < 0 ? status : 0;
+}
+
+void dispatch_stop(struct dispatch *dispatch)
+{
+    if (dispatch->requests && !dispatch->stopped)
+        requests_cancel(dispatch->requests);
+    dispatch->stopped = true;
+    if (requests_are_out(dispatch->requests))
+        (void)requests_collect(dispatch->requests);
+}
+
+void dispatch_free(struct dispatch *dispatch)
+{
+    requests_destroy(dispatch->requests);
+    open_file_release(dispatch->file);
+}

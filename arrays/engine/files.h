@@ -1,0 +1,28 @@
+/* The files of a plan while it runs: opening them, the choice between the page cache and direct
+ * I/O, and the share of descriptors that all jobs keep to. Sentences do not name the file. */
+
+#pragma once
+
+#include "arrays/plan/plan.h"
+
+struct open_file {
+    hipFileHandle_t handle;
+    int fd; /* The handle's, for advice, or -1. */
+    bool direct;
+    bool own; /* Otherwise the handle is the source's. */
+    atomic_uint references;
+};
+
+/* Opens the file of `extents[0]` for as many of the `count` as lie in it. With no `count`, it goes
+ * through the page cache. It gives NULL where there is nothing to open. */
+int open_file_for(const struct extent *extents, size_t count, struct open_file **file);
+struct open_file *open_file_retain(struct open_file *file);
+void open_file_release(struct open_file *file);
+
+/* Whether a job that can wait, or do without, should not open another. */
+bool open_files_are_many(void);
+
+/* Reads what must be there, from `enough` to `size` bytes, into the library's own memory. */
+int open_file_read(const struct open_file *file, void *bytes, size_t size, size_t enough,
+                   uint64_t offset);
+int open_file_write(const struct open_file *file, const void *bytes, size_t size, uint64_t offset);

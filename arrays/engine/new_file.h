@@ -1,0 +1,20 @@
+/* A file that gets its name only when it is whole. Sentences here do not name the file. */
+
+#pragma once
+
+#include "arrays/engine/saves.h"
+#include "arrays/source.h"
+
+struct new_file {
+    struct sluice_source *source; /* Holds the descriptor. */
+    char *temporary;              /* Beside the source's location. */
+    bool named; /* Otherwise it has no name yet, and a killed process leaves nothing behind. */
+    struct save_turn *turn;
+};
+
+/* Makes a file of `size` bytes for the source's location, and gives the source its descriptor.
+ * Discard it whatever the result. */
+int new_file_create(struct new_file *file, struct sluice_source *source, uint64_t size,
+                    bool direct);
+int new_file_publish(struct new_file *file, bool durable, const atomic_bool *cancelled);
+void new_file_discard(struct new_file *file);
