@@ -110,9 +110,28 @@ Test(bench, an_earlier_library_takes_turns_with_each_contender_that_uses_the_lib
 
 Test(bench, a_library_is_not_compared_with_itself)
 {
-    const struct run *run = BENCH("--library", OTHER_HIPFILE, "--before", OTHER_HIPFILE);
-    assert_status(run, 1);
-    assert_contains(run->err, "--before names the library that is measured");
+    static const char *const options[] = {"--before", "--peer"};
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
+        const struct run *run = BENCH("--library", OTHER_HIPFILE, options[i], OTHER_HIPFILE);
+        assert_status(run, 1);
+        assert_contains(run->err, options[i]);
+        assert_contains(run->err, "names the library that is measured");
+    }
+}
+
+Test(bench, one_round_decides_nothing_and_a_row_that_has_time_gets_more)
+{
+    const struct run *run = BENCH("--json", "--rows", "register");
+    cr_assert_eq(number_of(row(run, "register"), "rounds"), 1);
+    cr_assert_str_eq(text_of(figure(run, "register", "library time / open-close"), "verdict"),
+                     "undecided");
+    cr_assert_eq(number_of(json_object_get(run->json, "summary"), "undecided"), 1);
+
+    run = BENCH("--json", "--rows", "register", "--seconds", "200");
+    cr_assert_geq(number_of(row(run, "register"), "rounds"), 6);
+    const json_t *ratio = figure(run, "register", "library time / open-close");
+    cr_assert_leq(number_of(ratio, "from"), number_of(ratio, "median"));
+    cr_assert_geq(number_of(ratio, "to"), number_of(ratio, "median"));
 }
 
 Test(bench, the_table_and_chart_show_the_chosen_rows_and_say_that_no_gpu_ran)
@@ -191,6 +210,51 @@ Test(bench, cufile_runs_its_sync_batch_and_stream_calls_as_the_peer)
     }
 }
 
+Test(bench, another_hipfile_is_a_named_peer_and_sits_out_the_rows_that_it_cannot_run)
+{
+    setenv("OTHER_LIBRARY", "no-streams", 1);
+    const struct run *run = BENCH("--json", "--peer", "theirs-0.2=" OTHER_HIPFILE, "--rows",
+                                  "sync-4k,batch-4k-host,streams-64k");
+    assert_status(run, 0);
+    assert_ran(contender(run, "sync-4k", "theirs-0.2"));
+    cr_assert_eq(number_of(figure(run, "sync-4k", "library speed / theirs-0.2"), "target"), 1);
+    cr_assert_eq(number_of(figure(run, "batch-4k-host", "library speed / theirs-0.2"), "target"),
+                 2);
+    assert_withdrawn(contender(run, "streams-64k", "theirs-0.2"), "hipFileReadAsync");
+    assert_ran(contender(run, "streams-64k", "library"));
+}
+
+Test(bench, a_peer_without_batches_makes_its_synchronous_calls_on_threads)
+{
+    static const char *const names[] = {"batch-4k", "batch-64k-write"};
+    setenv("OTHER_LIBRARY", "no-batches", 1);
+    const struct run *run =
+        BENCH("--json", "--peer", OTHER_HIPFILE, "--rows", "batch-4k,batch-64k-write");
+    assert_status(run, 0);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        assert_ran(contender(run, names[i], "peer"));
+        assert_contains(text_of(contender(run, names[i], "peer"), "remark"), "on 16 threads");
+    }
+}
+
+Test(bench, a_name_or_time_that_will_not_do_is_refused)
+{
+    static const char *const cases[][3] = {
+        {"--peer", "<b>=./x.so", "not '<b>'"},
+        {"--peer", "=./x.so", "1 to 16 letters"},
+        {"--peer", "seventeen-letters=./x.so", "1 to 16 letters"},
+        {"--peer", "ring=./x.so", "names another contender"},
+        {"--peer", "amd=", "needs the path"},
+        {"--seconds", "", "from 0 to 3600"},
+        {"--seconds", "3601", "from 0 to 3600"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const struct run *run = BENCH(cases[i][0], cases[i][1]);
+        assert_status(run, 2);
+        assert_contains(run->err, cases[i][2]);
+    }
+}
+
 Test(bench, a_peer_that_dies_or_moves_no_bytes_does_not_cost_the_row)
 {
     static const char *const cases[][2] = {{"crash", "process died"}, {"lazy", "wrong bytes"}};
@@ -227,7 +291,7 @@ Test(bench, what_cannot_be_used_is_named_before_any_row_runs)
         {"--library", "./missing.so", "missing.so: cannot open"},
         {"--library", OTHER_CUFILE, "has no hipFileDriverOpen"},
         {"--before", "./missing.so", "missing.so: cannot open"},
-        {"--peer", OTHER_HIPFILE, "has no cuFileDriverOpen"},
+        {"--peer", HIPCPU, "has no hipFileDriverOpen"},
         {"--runtime", "./missing.so", "missing.so: cannot open"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

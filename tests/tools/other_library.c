@@ -3,7 +3,7 @@
  *
  * OTHER_LIBRARY makes it misbehave: `lazy` claims transfers that it has not made, `crash` dies in
  * the first one, `stall` creates the file $OTHER_LIBRARY_MARK there and never returns, and
- * `no-streams` refuses stream I/O. With `tell` it prints what is registered. */
+ * `no-streams` and `no-batches` refuse those. With `tell` it prints what is registered. */
 
 #include <fcntl.h>
 #include <signal.h>
@@ -146,6 +146,8 @@ API(hipFileError_t, BatchIOGetStatus)
  struct timespec *timeout)
 {
     struct batch *self = batch;
+    if (acts("no-batches"))
+        return answer(hipFileInternalError);
     for (*nr = 0; *nr < min_nr && self->count > 0; ++*nr)
         events[*nr] = self->events[--self->count];
     return answer(hipFileSuccess);

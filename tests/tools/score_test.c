@@ -1,7 +1,6 @@
 /* The benchmark's arithmetic, on made-up samples, and the pattern that it checks bytes against. */
 
 #include <math.h>
-#include <string.h>
 
 #include <criterion/criterion.h>
 
@@ -9,14 +8,15 @@
 #include "tools/bench/methods.h"
 #include "tools/common/pattern.h"
 
-#define ROUNDS 3
+/* Three made-up rounds, twice over, which is enough for a verdict. */
+#define ROUNDS DECISIVE_ROUNDS
 
 static struct bench bench = {.rounds = ROUNDS, .staging_budget = 100 * MIB};
 static struct row row;
-static struct row_result result = {.row = &row};
+static struct row_result result = {.row = &row, .rounds = ROUNDS};
 static struct arena arena = {.bench = &bench, .result = &result};
 
-static struct entrant *enter(const char *name, size_t size, const double seconds[ROUNDS])
+static struct entrant *enter(const char *name, size_t size, const double seconds[3])
 {
     struct entrant *entrant = &arena.entrants[arena.entrant_count];
     entrant->score = &result.scores[arena.entrant_count++];
@@ -24,7 +24,8 @@ static struct entrant *enter(const char *name, size_t size, const double seconds
     TEXT_SET(entrant->score->name, "%s", name);
     entrant->job = (struct job){.method = &by_sync, .work = {.size = size, .count = 1}};
     entrant->account = &arena.subject.account;
-    memcpy(entrant->samples[SAMPLE_SECONDS], seconds, ROUNDS * sizeof *seconds);
+    for (unsigned round = 0; round < ROUNDS; round++)
+        entrant->samples[SAMPLE_SECONDS][round] = seconds[round % 3];
     return entrant;
 }
 
@@ -40,9 +41,9 @@ Test(score, a_ratio_is_the_median_of_the_rounds_ratios_and_not_the_ratio_of_medi
 {
     enter("a", MIB, (double[]){1, 2, 8});
     enter("b", MIB, (double[]){4, 1, 6});
-    row.targets[0] = (struct target){SPEED, "a", {"b"}, .goal = 0.8, .floor = 0.7};
+    row.targets[0] = (struct target){SPEED, "a", {"b"}, .goal = 0.8, .floor = 0.4};
     score_row(&arena);
-    assert_figure(0, "a speed / b", 0.75, MISSED);
+    assert_figure(0, "a speed / b", 0.75, UNDECIDED);
     cr_assert_eq(figure_verdict(&result.figures[0], result.figures[0].floor), HELD);
     cr_assert_float_eq(result.figures[0].lowest, 0.5, 1e-9);
     cr_assert_float_eq(result.figures[0].highest, 4, 1e-9);
@@ -93,6 +94,55 @@ Test(score, memory_past_the_budget_and_32_mib_is_a_miss)
     arena.subject.account.peak = 132 * MIB + 1;
     score_row(&arena);
     assert_figure(0, "peak memory", 132 * MIB + 1, MISSED);
+}
+
+/* The values 1 to `count`, in no order. */
+static struct figure *add_ranks(unsigned count)
+{
+    double values[MOST_ROUNDS];
+    for (unsigned i = 0; i < count; i++)
+        values[i] = i * 7 % count + 1;
+    result.figure_count = 0;
+    result.rounds = count;
+    return figure_add(&result, "ranks", UNIT_RATIO, values, count);
+}
+
+Test(score, the_interval_has_the_ranks_of_the_sign_test)
+{
+    static const unsigned ranks[][2] = {{6, 1}, {8, 1}, {9, 2}, {12, 3}, {20, 6}, {100, 40}};
+    for (size_t i = 0; i < COUNT_OF(ranks); i++) {
+        const struct figure *figure = add_ranks(ranks[i][0]);
+        cr_assert_eq(figure->from, ranks[i][1], "from %g of %u", figure->from, ranks[i][0]);
+        cr_assert_eq(figure->to, ranks[i][0] + 1 - ranks[i][1]);
+    }
+    cr_assert_eq(figure_verdict(add_ranks(DECISIVE_ROUNDS - 1), 0.5), UNDECIDED);
+}
+
+Test(score, a_target_is_decided_only_by_an_interval_that_lies_on_one_side_of_it)
+{
+    struct figure *figure = add_ranks(12);
+    cr_assert_eq(figure_verdict(figure, 3), HELD);
+    cr_assert_eq(figure_verdict(figure, 3.5), UNDECIDED);
+    cr_assert_eq(figure_verdict(figure, 10), UNDECIDED);
+    cr_assert_eq(figure_verdict(figure, 10.5), MISSED);
+    figure->at_most = true;
+    cr_assert_eq(figure_verdict(figure, 2.5), MISSED);
+    cr_assert_eq(figure_verdict(figure, 3), UNDECIDED);
+    cr_assert_eq(figure_verdict(figure, 10), HELD);
+}
+
+Test(score, rounds_are_added_while_a_target_is_undecided_and_there_is_time)
+{
+    bench.seconds = 3600;
+    add_ranks(12)->goal = 5;
+    cr_assert(row_wants_round(&bench, &result, now_ns()));
+    cr_assert_not(row_wants_round(&bench, &result, now_ns() - 3600 * NS_PER_SECOND));
+    add_ranks(MOST_ROUNDS)->goal = 50;
+    cr_assert_not(row_wants_round(&bench, &result, now_ns()));
+    add_ranks(12)->goal = 2;
+    cr_assert_not(row_wants_round(&bench, &result, now_ns()));
+    bench.rounds = 13;
+    cr_assert(row_wants_round(&bench, &result, now_ns()));
 }
 
 Test(pattern, one_wrong_byte_is_found_at_any_alignment)

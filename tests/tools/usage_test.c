@@ -32,7 +32,7 @@ Test(usage, each_command_has_help_whose_options_are_in_the_man_page_and_the_manu
     char *page = read_file(SLUICE_SOURCE "/docs/reference/command.md");
     cr_assert_eq(assert_documented(SLUICE("--help")->out, manual, page), 2);
     cr_assert_eq(assert_documented(SLUICE("check", "-h")->out, manual, page), 3);
-    cr_assert_eq(assert_documented(SLUICE("bench", "--help")->out, manual, page), 12);
+    cr_assert_eq(assert_documented(SLUICE("bench", "--help")->out, manual, page), 13);
     free(manual);
     free(page);
 }

@@ -91,7 +91,8 @@ bool arena_open(struct arena *arena, bool with_peer, struct problem *problem)
         arena->bench->before && row->kind != ROW_IDLE && row->kind != ROW_QUEUE_MEMORY;
     if (with_before && !enter_twins(arena, problem))
         return false;
-    const struct contender peer = {"cufile", row->peer, .work = row->contenders[0].work};
+    const struct contender peer = {arena->bench->peer_name, row->peer,
+                                   .work = row->contenders[0].work};
     if (with_peer && !enter(arena, &peer, &arena->peer, problem))
         return false;
 
@@ -106,7 +107,8 @@ bool arena_open(struct arena *arena, bool with_peer, struct problem *problem)
         return false;
     if (with_peer) {
         struct score *score = arena->entrants[arena->entrant_count - 1].score;
-        score->available = open_session(&arena->peer, arena->bench->peer, "cuFile", &score->remark);
+        score->available = open_session(&arena->peer, arena->bench->peer, arena->bench->peer_prefix,
+                                        &score->remark);
     }
     return true;
 }

@@ -5,14 +5,12 @@
 
 #include "tools/bench/report.h"
 
-#define WIDTH 880
+#define WIDTH 910
 #define TOP 84
 #define LINE 20
 #define LEFT 330
 #define UNIT_WIDTH 190 /* From nothing to the target. */
 #define MOST_SHARE 2.0
-#define HELD_COLOUR "#3b7dbf"
-#define MISSED_COLOUR "#e08a2e"
 
 static bool is_drawn(const struct figure *figure)
 {
@@ -27,18 +25,22 @@ static double x_of(const struct figure *figure, double ratio)
 
 static void draw_bar(FILE *out, const char *row, const struct figure *figure, unsigned y)
 {
-    const bool held = figure_verdict(figure, figure->goal) == HELD;
+    static const char *const colours[] = {
+        [HELD] = "#3b7dbf", [MISSED] = "#e08a2e", [UNDECIDED] = "#9aa5b1"};
+    const enum verdict verdict = figure_verdict(figure, figure->goal);
     fprintf(out, "<text x='16' y='%u' font-weight='bold'>%s</text>\n", y + 14, row);
     fprintf(out, "<text x='%d' y='%u' text-anchor='end'>%s</text>\n", LEFT - 8, y + 14,
             figure->name);
     fprintf(out, "<rect x='%d' y='%u' width='%.1f' height='14' fill='%s'/>\n", LEFT, y + 3,
-            x_of(figure, figure->median) - LEFT, held ? HELD_COLOUR : MISSED_COLOUR);
-    fprintf(out, "<path d='M%.1f %uv6m0 -3H%.1fm0 -3v6' stroke='#222' fill='none'/>\n",
-            x_of(figure, figure->lowest), y + 7, x_of(figure, figure->highest));
+            x_of(figure, figure->median) - LEFT, colours[verdict]);
+    if (!isnan(figure->from))
+        fprintf(out, "<path d='M%.1f %uv6m0 -3H%.1fm0 -3v6' stroke='#222' fill='none'/>\n",
+                x_of(figure, figure->from), y + 7, x_of(figure, figure->to));
     fprintf(out, "<text x='%d' y='%u' text-anchor='end' font-weight='bold'>%.2f&#215;</text>\n",
-            WIDTH - 118, y + 14, figure->median);
-    fprintf(out, "<text x='%d' y='%u'>%s %g&#215;%s</text>\n", WIDTH - 108, y + 14,
-            figure->at_most ? "&#8804;" : "&#8805;", figure->goal, held ? "" : " missed");
+            WIDTH - 148, y + 14, figure->median);
+    fprintf(out, "<text x='%d' y='%u'>%s %g&#215; %s</text>\n", WIDTH - 138, y + 14,
+            figure->at_most ? "&#8804;" : "&#8805;", figure->goal,
+            verdict == HELD ? "" : verdict_name(verdict));
 }
 
 /* With a NULL `out` it only counts. */
@@ -83,9 +85,9 @@ void report_chart(const struct bench *bench, FILE *out)
           "Each ratio against its target: longer is better</text>\n",
           out);
     fprintf(out,
-            "<text x='16' y='46' fill='#555'>Median and range of %u rounds; %zu MiB file; "
+            "<text x='16' y='46' fill='#555'>Medians and 95%% intervals; %zu MiB file; "
             "%u processors; %s runtime%s</text>\n",
-            bench->rounds, bench->scratch.size / MIB, bench->cpus, bench->runtime.kind,
+            bench->scratch.size / MIB, bench->cpus, bench->runtime.kind,
             bench->runtime.gpu ? "" : ", which measures the I/O engine and not a GPU's bus");
     draw_scale(out, bottom);
     draw_bars(out, bench);

@@ -36,6 +36,15 @@ static bool inspect_library(void *argument, struct problem *problem)
     return true;
 }
 
+/* The same file would be the same library in memory, and would race itself. */
+static bool is_another(const struct bench *bench, const struct library *library, const char *option,
+                       struct problem *problem)
+{
+    return strcmp(library->path, bench->library_path) != 0 ||
+           FAIL(problem, "%s names the library that is measured; give it a copy of %s", option,
+                library->path);
+}
+
 static bool inspect_before(void *argument, struct problem *problem)
 {
     struct bench *bench = argument;
@@ -44,20 +53,24 @@ static bool inspect_before(void *argument, struct problem *problem)
         !library_load(&library, bench->before, "hipFile", problem))
         return false;
     TEXT_SET(bench->before_path, "%s", library.path);
-    return strcmp(library.path, bench->library_path) != 0 ||
-           FAIL(problem, "--before names the library that is measured; give it a copy of %s",
-                library.path);
+    return is_another(bench, &library, "--before", problem);
 }
 
 static bool inspect_peer(void *argument, struct problem *problem)
 {
     struct bench *bench = argument;
     struct library library;
+    struct problem ignored;
+    /* hipFile first, since one that is built on cuFile has the calls of both. */
     if (!hip_load(bench->runtime.path, problem) ||
-        !library_load(&library, bench->peer, "cuFile", problem))
+        !(library_load(&library, bench->peer, "hipFile", problem) ||
+          library_load(&library, bench->peer, "cuFile", &ignored)))
         return false;
     TEXT_SET(bench->peer_path, "%s", library.path);
-    return true;
+    bench->peer_prefix = library.prefix;
+    if (!bench->peer_name[0])
+        TEXT_SET(bench->peer_name, strcmp(library.prefix, "cuFile") == 0 ? "cufile" : "peer");
+    return is_another(bench, &library, "--peer", problem);
 }
 
 static bool find_peer(struct bench *bench, const char *wish, struct problem *problem)
@@ -100,7 +113,7 @@ static void describe_machine(struct bench *bench)
         NOTE(bench, "io_uring is unavailable (%s), so there is no ring to compare with.",
              strerror(refusal));
     if (bench->quick)
-        NOTE(bench, "With --quick the runs are too short for their verdicts to mean anything.");
+        NOTE(bench, "With --quick the runs are too short for their figures to mean anything.");
 }
 
 static bool make_file(void *scratch, struct problem *problem)
@@ -116,7 +129,9 @@ static bool run_rows(struct bench *bench, const struct options *options, struct 
 
     bench->library = options->library;
     bench->before = options->before;
+    TEXT_SET(bench->peer_name, "%s", options->peer_name);
     bench->rounds = options->rounds;
+    bench->seconds = options->seconds;
     bench->quick = options->quick;
     if (!runtime_choose(options->runtime, &bench->runtime, problem) ||
         !child_run(inspect_library, bench, problem) ||
@@ -140,7 +155,9 @@ static bool run_rows(struct bench *bench, const struct options *options, struct 
         if (!options->json)
             table_row(result, stdout);
     }
-    (options->json ? report_json : table_end)(bench, stdout);
+    if (options->json)
+        return json_print(report_as_json(bench), stdout, problem);
+    table_end(bench, stdout);
     return true;
 }
 

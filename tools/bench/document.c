@@ -4,99 +4,100 @@
 
 #include "tools/bench/report.h"
 
-static void write_score(struct json *json, const struct score *score)
+static void set_text(json_t *object, const char *key, const char *text)
 {
-    json_open(json, NULL, '{');
-    json_text(json, "name", score->name);
-    json_bool(json, "available", score->available);
-    json_text(json, "remark", score->remark.text);
-    if (score->timed) {
-        json_number(json, "requests", score->requests);
-        json_number(json, "request_bytes", score->request_bytes);
-        json_number(json, "seconds", score->seconds);
-        json_number(json, "bytes_per_second", score->bytes_per_second);
-        json_number(json, "requests_per_second", score->requests_per_second);
-        json_number(json, "cpu_seconds_per_gib", score->cpu_seconds_per_gib);
-        json_number(json, "p50_ns", score->p50_ns);
-        json_number(json, "p99_ns", score->p99_ns);
-        json_number(json, "peak_bytes", score->peak_bytes);
-    }
-    json_close(json, '}');
+    json_object_set_new(object, key, json_from_text(text));
 }
 
-static void write_figure(struct json *json, const struct figure *figure)
+static void set_number(json_t *object, const char *key, double number)
+{
+    json_object_set_new(object, key, json_from_number(number));
+}
+
+static json_t *score_as_json(const struct score *score)
+{
+    json_t *object = json_pack("{ss sb}", "name", score->name, "available", score->available);
+    set_text(object, "remark", score->remark.text);
+    if (score->timed) {
+        set_number(object, "requests", score->requests);
+        set_number(object, "request_bytes", score->request_bytes);
+        set_number(object, "seconds", score->seconds);
+        set_number(object, "bytes_per_second", score->bytes_per_second);
+        set_number(object, "requests_per_second", score->requests_per_second);
+        set_number(object, "cpu_seconds_per_gib", score->cpu_seconds_per_gib);
+        set_number(object, "p50_ns", score->p50_ns);
+        set_number(object, "p99_ns", score->p99_ns);
+        set_number(object, "peak_bytes", score->peak_bytes);
+    }
+    return object;
+}
+
+static json_t *figure_as_json(const struct figure *figure)
 {
     static const char *const units[] = {"ratio", "bytes", "percent", "count"};
-    json_open(json, NULL, '{');
-    json_text(json, "name", figure->name);
-    json_text(json, "unit", units[figure->unit]);
-    json_number(json, "median", figure->median);
-    json_number(json, "lowest", figure->lowest);
-    json_number(json, "highest", figure->highest);
-    json_number(json, "target", figure->goal);
-    json_bool(json, "at_most", figure->at_most);
-    json_text(json, "verdict", verdict_name(figure_verdict(figure, figure->goal)));
+    json_t *object = json_pack("{ss ss}", "name", figure->name, "unit", units[figure->unit]);
+    set_number(object, "median", figure->median);
+    set_number(object, "from", figure->from);
+    set_number(object, "to", figure->to);
+    set_number(object, "lowest", figure->lowest);
+    set_number(object, "highest", figure->highest);
+    set_number(object, "target", figure->goal);
+    json_object_set_new(object, "at_most", json_boolean(figure->at_most));
+    set_text(object, "verdict", verdict_name(figure_verdict(figure, figure->goal)));
     if (!isnan(figure->floor)) {
-        json_number(json, "floor", figure->floor);
-        json_text(json, "floor_verdict", verdict_name(figure_verdict(figure, figure->floor)));
+        set_number(object, "floor", figure->floor);
+        set_text(object, "floor_verdict", verdict_name(figure_verdict(figure, figure->floor)));
     }
-    json_close(json, '}');
+    return object;
 }
 
-static void write_row(struct json *json, const struct row_result *result)
+static json_t *row_as_json(const struct row_result *result)
 {
-    json_open(json, NULL, '{');
-    json_text(json, "name", result->row->name);
-    json_text(json, "title", result->row->title);
-    json_text(json, "error", result->failed ? result->problem.text : NULL);
-    json_open(json, "contenders", '[');
+    json_t *contenders = json_array(), *figures = json_array();
     for (unsigned i = 0; i < result->score_count; i++)
-        write_score(json, &result->scores[i]);
-    json_close(json, ']');
-    json_open(json, "figures", '[');
+        json_array_append_new(contenders, score_as_json(&result->scores[i]));
     for (unsigned i = 0; i < result->figure_count; i++)
-        write_figure(json, &result->figures[i]);
-    json_close(json, ']');
-    json_close(json, '}');
+        json_array_append_new(figures, figure_as_json(&result->figures[i]));
+    return json_pack("{ss ss so si so so}", "name", result->row->name, "title", result->row->title,
+                     "error", json_from_text(result->failed ? result->problem.text : NULL),
+                     "rounds", result->rounds, "contenders", contenders, "figures", figures);
 }
 
-static void write_setting(struct json *json, const struct bench *bench)
+static json_t *setting_as_json(const struct bench *bench)
 {
-    json_text(json, "version", SLUICE_VERSION);
-    json_text(json, "library", bench->library_path);
-    json_text(json, "engine", bench->engine);
-    json_number(json, "staging_budget", bench->staging_budget);
-    json_text(json, "before", bench->before ? bench->before_path : NULL);
-    json_text(json, "peer", bench->peer ? bench->peer_path : NULL);
-    runtime_write_json(&bench->runtime, json);
-    json_number(json, "processors", bench->cpus);
-    json_text(json, "kernel", bench->kernel);
-    json_text(json, "file", bench->scratch.file);
-    json_number(json, "file_bytes", (double)bench->scratch.size);
-    json_bool(json, "direct_io", bench->scratch.direct);
-    json_number(json, "rounds", bench->rounds);
-    json_open(json, "notes", '[');
+    json_t *object = json_pack("{ss}", "version", SLUICE_VERSION), *notes = json_array();
+    set_text(object, "library", bench->library_path);
+    set_text(object, "engine", bench->engine);
+    set_number(object, "staging_budget", bench->staging_budget);
+    set_text(object, "before", bench->before ? bench->before_path : NULL);
+    set_text(object, "peer", bench->peer ? bench->peer_path : NULL);
+    set_text(object, "peer_name", bench->peer ? bench->peer_name : NULL);
+    json_object_set_new(object, "runtime", runtime_as_json(&bench->runtime));
+    set_number(object, "processors", bench->cpus);
+    set_text(object, "kernel", bench->kernel);
+    set_text(object, "file", bench->scratch.file);
+    set_number(object, "file_bytes", (double)bench->scratch.size);
+    json_object_set_new(object, "direct_io", json_boolean(bench->scratch.direct));
+    set_number(object, "rounds", bench->rounds);
+    set_number(object, "seconds", bench->seconds);
     for (unsigned i = 0; i < bench->note_count; i++)
-        json_text(json, NULL, bench->notes[i].text);
-    json_close(json, ']');
+        json_array_append_new(notes, json_from_text(bench->notes[i].text));
+    json_object_set_new(object, "notes", notes);
+    return object;
 }
 
-void report_json(const struct bench *bench, FILE *out)
+json_t *report_as_json(const struct bench *bench)
 {
-    struct json json = {.out = out};
-    json_open(&json, NULL, '{');
-    write_setting(&json, bench);
-    json_open(&json, "rows", '[');
+    json_t *report = setting_as_json(bench), *results = json_array();
     for (size_t i = 0; i < bench->result_count; i++)
-        write_row(&json, &bench->results[i]);
-    json_close(&json, ']');
+        json_array_append_new(results, row_as_json(&bench->results[i]));
+    json_object_set_new(report, "rows", results);
 
     const struct tally tally = bench_tally(bench);
-    json_open(&json, "summary", '{');
-    json_number(&json, "held", tally.verdicts[HELD]);
-    json_number(&json, "missed", tally.verdicts[MISSED]);
-    json_number(&json, "not_available", tally.verdicts[NOT_AVAILABLE]);
-    json_number(&json, "failed_rows", tally.failed_rows);
-    json_close(&json, '}');
-    json_close(&json, '}');
+    json_object_set_new(report, "summary",
+                        json_pack("{si si si si si}", "held", tally.verdicts[HELD], "missed",
+                                  tally.verdicts[MISSED], "undecided", tally.verdicts[UNDECIDED],
+                                  "not_available", tally.verdicts[NOT_AVAILABLE], "failed_rows",
+                                  tally.failed_rows));
+    return report;
 }

@@ -7,12 +7,14 @@
 
 #define CALIBRATION_TURNS 3
 
-/* Each round starts with the next contender, so that none always follows the same one. */
+/* A turn leaves its mark on the next, as on a disk with an allowance of requests. So the order is
+ * reversed every round, and begins with the next contender every second one. */
 static bool run_round(struct arena *arena, unsigned round, struct problem *problem)
 {
     const bool fresh = arena->result->row->kind == ROW_GROWTH;
     for (unsigned i = 0; i < arena->entrant_count; i++) {
-        struct entrant *entrant = &arena->entrants[(round + i) % arena->entrant_count];
+        const unsigned step = round % 2 ? arena->entrant_count - 1 - i : i;
+        struct entrant *entrant = &arena->entrants[(round / 2 + step) % arena->entrant_count];
         if (fresh && !entrant_open(arena, entrant, problem))
             return false;
         if (!entrant_turn(arena, entrant, round, problem))
@@ -72,11 +74,12 @@ static bool compete(struct arena *arena, struct problem *problem)
         return measure_idle(arena, problem);
     if (kind == ROW_LOADER && !calibrate(arena, problem))
         return false;
-    for (unsigned round = 0; round < arena->bench->rounds; round++) {
-        if (!run_round(arena, round, problem))
+    for (const uint64_t started = now_ns();
+         row_wants_round(arena->bench, arena->result, started);) {
+        if (!run_round(arena, arena->result->rounds++, problem))
             return false;
+        score_row(arena);
     }
-    score_row(arena);
     return true;
 }
 
@@ -132,7 +135,8 @@ void measure_row(struct bench *bench, struct row_result *result)
     attempt(bench, result, false);
     if (!result->failed) {
         struct score *score = &result->scores[result->score_count++];
-        *score = (struct score){.name = "cufile"};
+        *score = (struct score){.available = false};
+        TEXT_SET(score->name, "%s", bench->peer_name);
         problem_set(&score->remark, "the row ran only without it: %s", first.text);
     }
 }

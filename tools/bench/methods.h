@@ -14,7 +14,8 @@ extern const struct method by_opening;       /* open and close. */
 
 /* Through a library. */
 extern const struct method by_sync;
-extern const struct method by_window; /* An aligned read into device scratch, then a copy. */
+extern const struct method by_window;    /* An aligned read into device scratch, then a copy. */
+extern const struct method by_sync_pool; /* 16 threads of synchronous calls. */
 extern const struct method by_batch;
 extern const struct method by_stream;
 extern const struct method by_read_ahead;

@@ -4,13 +4,14 @@
 
 #include <stdint.h>
 
-#include "tools/common/problem.h"
+#include "tools/bench/result.h"
 
 struct options {
     const char *directory, *runtime, *library, *before, *peer, *chart;
     uint64_t rows; /* A bit for each. */
     size_t size;
-    unsigned rounds;
+    char peer_name[PEER_NAME_MAX + 1]; /* "" if none was given. */
+    unsigned rounds, seconds;
     bool quick, json;
     bool answered; /* By --help or --list. */
 };

@@ -20,16 +20,19 @@ bool measure_idle(struct arena *arena, struct problem *problem)
     const useconds_t window = arena->bench->quick ? IDLE_WINDOW_US / 2 : IDLE_WINDOW_US;
     usleep(window);
     double percent[MOST_ROUNDS];
-    for (unsigned round = 0; round < arena->bench->rounds; round++) {
+    struct row_result *result = arena->result;
+    for (const uint64_t started = now_ns(); row_wants_round(arena->bench, result, started);) {
         child_progress();
         const uint64_t start = now_ns(), cpu = process_cpu_ns();
         usleep(window);
-        percent[round] = 100.0 * (double)(process_cpu_ns() - cpu) / (double)(now_ns() - start);
+        percent[result->rounds++] =
+            100.0 * (double)(process_cpu_ns() - cpu) / (double)(now_ns() - start);
+        result->figure_count = 0;
+        struct figure *figure =
+            figure_add(result, "CPU at rest", UNIT_CPU_PERCENT, percent, result->rounds);
+        figure->at_most = true;
+        figure->goal = IDLE_GOAL_PERCENT;
     }
-    struct figure *figure =
-        figure_add(arena->result, "CPU at rest", UNIT_CPU_PERCENT, percent, arena->bench->rounds);
-    figure->at_most = true;
-    figure->goal = IDLE_GOAL_PERCENT;
     return true;
 }
 
@@ -101,6 +104,6 @@ bool measure_queue_memory(struct arena *arena, struct problem *problem)
             return false;
         bytes = NAN;
     }
-    figure_add(arena->result, "memory per queued operation", UNIT_BYTES, &bytes, 1);
+    figure_add_exact(arena->result, "memory per queued operation", UNIT_BYTES, bytes);
     return true;
 }

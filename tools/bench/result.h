@@ -7,6 +7,9 @@
 #include "tools/common/hip.h"
 
 #define MOST_ROUNDS 100
+/* The fewest rounds that give a median an interval of 95% confidence. */
+#define DECISIVE_ROUNDS 6
+#define PEER_NAME_MAX 16
 /* Each contender may have a twin in the earlier library, and the peer is one more. */
 #define MOST_SCORES (2 * MOST_CONTENDERS + 1)
 /* Each target, and again against a twin; a speed for each twin and the peer; threads and memory. */
@@ -37,6 +40,7 @@ struct figure {
     char name[64];
     enum unit unit;
     double median, lowest, highest;
+    double from, to; /* The true median lies between them with 95% confidence. NAN if unknown. */
     bool at_most;
     double goal, floor;
     bool memory_bound; /* One of the two that every row has. */
@@ -47,6 +51,7 @@ struct row_result {
     bool failed;
     bool explained; /* Its process named the failure, rather than dying or hanging. */
     struct problem problem;
+    unsigned rounds; /* Timed so far. */
     unsigned score_count, figure_count;
     struct score scores[MOST_SCORES];
     struct figure figures[MOST_FIGURES];
@@ -56,7 +61,10 @@ struct bench {
     const char *library; /* NULL for Sluice. */
     const char *before;  /* An earlier build to compare with, or NULL. */
     const char *peer;    /* NULL for none. */
-    unsigned rounds;
+    const char *peer_prefix;
+    char peer_name[PEER_NAME_MAX + 1];
+    unsigned rounds;  /* The fewest that a row gets. */
+    unsigned seconds; /* For this long, a row with an undecided target gets more. */
     bool quick;
 
     struct runtime runtime;
@@ -77,6 +85,7 @@ struct bench {
 enum verdict {
     HELD,
     MISSED,
+    UNDECIDED,
     NO_TARGET,
     NOT_AVAILABLE
 };
@@ -88,6 +97,12 @@ const char *verdict_name(enum verdict verdict);
 /* Adds a figure with no target, from one value for each round. Reorders `values`. */
 struct figure *figure_add(struct row_result *result, const char *name, enum unit unit,
                           double *values, size_t count);
+/* Adds a figure with no target, from a value that is counted and has no noise. */
+struct figure *figure_add_exact(struct row_result *result, const char *name, enum unit unit,
+                                double value);
+
+/* Whether a row whose timed rounds began at `started` is to have another. */
+bool row_wants_round(const struct bench *bench, const struct row_result *result, uint64_t started);
 
 /* Sorts `values`. Any NAN, or no value, gives NAN. */
 double median_of(double *values, size_t count);

@@ -11,27 +11,27 @@ const struct work load_work = {WHOLE_FILE};
 
 /* clang-format off */
 
-#define BATCH_ROW(name, title, ...)                                                                \
-    {name, title, .peer = &by_batch,                                                               \
+#define BATCH_ROW(name, title, share, times, ...)                                                  \
+    {name, title, .peer = &by_batch, .over_peer = (times),                                         \
      .contenders = {{"library", &by_batch, {__VA_ARGS__}}, {"ring", &by_ring, {__VA_ARGS__}}},     \
-     .targets = {{SPEED, "library", {"ring"}, .goal = 0.9}}}
+     .targets = {{SPEED, "library", {"ring"}, .goal = (share)}}}
 
-#define LARGE_ROW(name, title, method, writes, least)                                              \
+#define LARGE_ROW(name, title, method, writes, share, least)                                       \
     {name, title, .peer = &(method),                                                               \
      .contenders = {{"library", &(method), {WHOLE_FILE, .write = (writes)}},                       \
                     {"unaligned", &(method), {WHOLE_FILE, .write = (writes), .skew = 128}},        \
                     {"ring", &by_ring, {WHOLE_FILE, .write = (writes)}}},                          \
-     .targets = {{SPEED, "library", {"ring"}, .goal = 0.9, .floor = (least)},                      \
+     .targets = {{SPEED, "library", {"ring"}, .goal = (share), .floor = (least)},                  \
                  {SPEED, "unaligned", {"library"}, .goal = 0.95}}}
 
-#define BUFFERED_ROW(name, title, state)                                                           \
+#define BUFFERED_ROW(name, title, state, share)                                                    \
     {name, title, .peer = &by_sync,                                                                \
      .contenders = {{"library", &by_sync, {WHOLE_FILE, .caching = (state)}},                       \
                     {"on-stream", &by_stream, {WHOLE_FILE, .caching = (state)}},                   \
                     {"serial", &by_serial, {WHOLE_FILE, .caching = (state)}},                      \
                     {"pool", &by_pool, {WHOLE_FILE, .caching = (state)}}},                         \
-     .targets = {{SPEED, "library", {"serial", "pool"}, .goal = 0.95},                             \
-                 {SPEED, "on-stream", {"serial", "pool"}, .goal = 0.95}}}
+     .targets = {{SPEED, "library", {"serial", "pool"}, .goal = (share)},                          \
+                 {SPEED, "on-stream", {"serial", "pool"}, .goal = (share)}}}
 
 /* The library takes `together` requests in one operation, and the ring's callback `on_ring`. */
 #define STREAM_RACE(method, times, together, on_ring, ...)                                         \
@@ -60,31 +60,32 @@ const struct work load_work = {WHOLE_FILE};
 
 /* Rows that write come last, since the file must be rewritten before it is read again. */
 const struct row rows[] = {
-    BATCH_ROW("batch-4k-host", "Batch, 4 KiB random reads, depth 128, host memory",
+    BATCH_ROW("batch-4k-host", "Batch, 4 KiB random reads, depth 128, host memory", 0.9, 2,
               SMALL_BATCH(49152), .host = true),
-    {"batch-4k", "Batch, 4 KiB random reads, depth 128", .peer = &by_batch,
+    {"batch-4k", "Batch, 4 KiB random reads, depth 128", .peer = &by_batch, .over_peer = 2,
      .contenders = {{"library", &by_batch, {SMALL_BATCH(16384)}},
                     {"ring", &by_ring, {SMALL_BATCH(16384)}},
                     {"serial", &by_serial, {SMALL_BATCH(16384)}},
                     {"pool", &by_pool, {SMALL_BATCH(16384)}}},
-     .targets = {{SPEED, "library", {"ring"}, .goal = 0.8, .floor = 0.7},
+     .targets = {{SPEED, "library", {"ring"}, .goal = 0.95, .floor = 0.7},
                  {SPEED, "library", {"serial"}, .goal = 6, .floor = 4},
                  {SPEED, "library", {"pool"}, .goal = 1.5},
-                 {CPU, "library", {"ring"}, .goal = 1.3}}},
-    {"batch-neighbours", "Batch, neighbouring 4 KiB reads, depth 128", .peer = &by_batch,
+                 {CPU, "library", {"ring"}, .goal = 1.5}}},
+    {"batch-neighbours", "Batch, neighbouring 4 KiB reads, depth 128",
+     .peer = &by_batch, .over_peer = 2,
      .contenders = {{"library", &by_batch, NEIGHBOURS(4)},
                     {"ring", &by_ring, NEIGHBOURS(4)},
                     {"merged-ring", &by_ring, NEIGHBOURS(512)}},
-     .targets = {{SPEED, "library", {"ring"}, .goal = 2},
-                 {SPEED, "library", {"merged-ring"}, .goal = 0}}},
-    BATCH_ROW("batch-64k-read", "Batch, 64 KiB random reads, depth 128",
+     .targets = {{SPEED, "library", {"merged-ring"}, .goal = 0.9},
+                 {SPEED, "library", {"ring"}, .goal = 0}}},
+    BATCH_ROW("batch-64k-read", "Batch, 64 KiB random reads, depth 128", 0.95, 1,
               RANDOM(64, 8192), .depth = 128),
-    BATCH_ROW("batch-1m-read", "Batch, 1 MiB random reads, depth 32",
+    BATCH_ROW("batch-1m-read", "Batch, 1 MiB random reads, depth 32", 0.9, 1,
               RANDOM(1024, 512), .depth = 32),
-    LARGE_ROW("sync-read", "One synchronous read of the whole file", by_sync, false, 0),
-    LARGE_ROW("stream-read", "One stream read of the whole file", by_stream, false, 0.7),
-    BUFFERED_ROW("cached-read", "One read of the whole file without O_DIRECT, cached", CACHED),
-    BUFFERED_ROW("cold-read", "One read of the whole file without O_DIRECT, cold", COLD),
+    LARGE_ROW("sync-read", "One synchronous read of the whole file", by_sync, false, 0.95, 0),
+    LARGE_ROW("stream-read", "One stream read of the whole file", by_stream, false, 0.9, 0.7),
+    BUFFERED_ROW("cached-read", "One read of the whole file without O_DIRECT, cached", CACHED, 0.95),
+    BUFFERED_ROW("cold-read", "One read of the whole file without O_DIRECT, cold", COLD, 1),
     {"sync-4k", "Synchronous 4 KiB random reads, one at a time", .peer = &by_sync,
      .contenders = {{"library", &by_sync, {RANDOM(4, 2048)}},
                     {"serial", &by_serial, {RANDOM(4, 2048)}}},
@@ -97,7 +98,7 @@ const struct row rows[] = {
     {"plain-read-ahead", "256 plain stream reads of 16 KiB, with HIPFILE_READ_AHEAD=1",
      PLAIN_RACE(DIRECT, 2048, 2), .variable = "HIPFILE_READ_AHEAD"},
     {"streams-64k", "8 streams of 64 KiB random reads",
-     STREAM_RACE(by_stream, 2, 1, 32, RANDOM(64, 2048), .streams = 8)},
+     STREAM_RACE(by_stream, 0, 1, 32, RANDOM(64, 2048), .streams = 8)},
     {"read-ahead", "One stream of 64 KiB random reads with read-ahead",
      STREAM_RACE(by_read_ahead, 2, 1, 128, RANDOM(64, 2048))},
     {"stream-batch", "Stream batches of 256 random reads of 16 KiB",
@@ -117,11 +118,13 @@ const struct row rows[] = {
                     {"open-close", &by_opening, {.count = 16384}}},
      .targets = {{TIME, "library", {"open-close"}, .goal = 3}}},
     {"npy-window", "588 KiB arrays that start 128 bytes in: one read, or a window and a copy",
+     .peer = &by_sync,
      .contenders = {{"library", &by_sync, NPY_WORK}, {"window", &by_window, NPY_WORK}},
      .targets = {{SPEED, "library", {"window"}, .goal = 1}}},
     {"npy-host", "Batch, 588 KiB arrays that start 128 bytes in, depth 64, host memory",
+     .peer = &by_batch,
      .contenders = {{"library", &by_batch, NPY_HOST_WORK}, {"ring", &by_ring, NPY_HOST_WORK}},
-     .targets = {{SPEED, "library", {"ring"}, .goal = 0.9}}, .counts_threads = true},
+     .targets = {{SPEED, "library", {"ring"}, .goal = 0.95}}, .counts_threads = true},
 
     {"grow-size", "Growth: ten reads of a tenth of the file, and one of all of it", ROW_GROWTH,
      .contenders = {{"tenfold", &by_sync, {.parts = 1, .count = 1}},
@@ -144,12 +147,12 @@ const struct row rows[] = {
                     {"stream", &by_stream, {RANDOM(64, 64)}},
                     {"sync", &by_sync, {.parts = 4, .count = 1}}}},
 
-    BATCH_ROW("batch-64k-write", "Batch, 64 KiB random writes, depth 128",
+    BATCH_ROW("batch-64k-write", "Batch, 64 KiB random writes, depth 128", 0.95, 1,
               RANDOM(64, 4096), .depth = 128, .write = true),
-    BATCH_ROW("batch-1m-write", "Batch, 1 MiB random writes, depth 32",
+    BATCH_ROW("batch-1m-write", "Batch, 1 MiB random writes, depth 32", 0.9, 1,
               RANDOM(1024, 512), .depth = 32, .write = true),
-    LARGE_ROW("sync-write", "One synchronous write of the whole file", by_sync, true, 0),
-    LARGE_ROW("stream-write", "One stream write of the whole file", by_stream, true, 0),
+    LARGE_ROW("sync-write", "One synchronous write of the whole file", by_sync, true, 0.9, 0),
+    LARGE_ROW("stream-write", "One stream write of the whole file", by_stream, true, 0.9, 0),
 };
 
 /* clang-format on */

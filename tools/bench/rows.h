@@ -45,7 +45,8 @@ struct row {
     enum row_kind kind;
     struct contender contenders[MOST_CONTENDERS];
     struct target targets[MOST_TARGETS];
-    const struct method *peer; /* How cuFile does the first contender's work, if it can. */
+    const struct method *peer; /* How a peer does the first contender's work, or NULL. */
+    double over_peer;          /* The target for the speed over the peer's, if more than 1. */
     const char *variable;      /* Set to 1 in the row's process, or NULL. */
     bool counts_threads;       /* The library must do this work without blocking threads. */
 };

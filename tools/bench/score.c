@@ -18,7 +18,7 @@ static double typical(const struct arena *arena, const struct entrant *entrant, 
 {
     double values[MOST_ROUNDS];
     memcpy(values, entrant->samples[sample], sizeof values);
-    return median_of(values, arena->bench->rounds);
+    return median_of(values, arena->result->rounds);
 }
 
 static void score_entrant(const struct arena *arena, const struct entrant *entrant)
@@ -75,7 +75,7 @@ static void add_ratio(struct arena *arena, const struct target *target)
     static const char *const words[] = {"speed", "time", "CPU", "p50", "p99"};
     const struct entrant *subject = named(arena, target->subject), *other = rival(arena, target);
     double ratios[MOST_ROUNDS];
-    for (unsigned round = 0; round < arena->bench->rounds; round++) {
+    for (unsigned round = 0; round < arena->result->rounds; round++) {
         const double ratio =
             cost(subject, target->metric, round) / cost(other, target->metric, round);
         ratios[round] = target->metric == SPEED ? 1 / ratio : ratio;
@@ -83,7 +83,7 @@ static void add_ratio(struct arena *arena, const struct target *target)
     char name[64];
     TEXT_SET(name, "%s %s / %s", target->subject, words[target->metric], other->score->name);
     struct figure *figure =
-        figure_add(arena->result, name, UNIT_RATIO, ratios, arena->bench->rounds);
+        figure_add(arena->result, name, UNIT_RATIO, ratios, arena->result->rounds);
     figure->at_most = target->metric != SPEED;
     figure->goal = target->goal > 0 ? target->goal : NAN;
     figure->floor = target->floor > 0 ? target->floor : NAN;
@@ -107,23 +107,24 @@ static void add_threads(struct arena *arena, const struct entrant *entrant, doub
 {
     /* They are known by Sluice's name for them. */
     const bool known = entrant->score->available && entrant->job.library->ExtGetInfo;
-    double count = known ? entrant->threads_started : NAN;
+    const double count = known ? entrant->threads_started : NAN;
     char name[64];
     TEXT_SET(name, "%s blocking threads", entrant->score->name);
-    struct figure *figure = figure_add(arena->result, name, UNIT_COUNT, &count, 1);
+    struct figure *figure = figure_add_exact(arena->result, name, UNIT_COUNT, count);
     figure->at_most = true;
     figure->goal = goal;
 }
 
 static void add_bound(struct arena *arena, const char *name, double bytes, double bound)
 {
-    struct figure *figure = figure_add(arena->result, name, UNIT_BYTES, &bytes, 1);
+    struct figure *figure = figure_add_exact(arena->result, name, UNIT_BYTES, bytes);
     figure->at_most = figure->memory_bound = true;
     figure->goal = bound;
 }
 
 void score_row(struct arena *arena)
 {
+    arena->result->figure_count = 0;
     for (unsigned i = 0; i < arena->entrant_count; i++)
         score_entrant(arena, &arena->entrants[i]);
 
@@ -142,7 +143,8 @@ void score_row(struct arena *arena)
     }
     const struct entrant *last = &arena->entrants[arena->entrant_count - 1];
     if (last->job.library == &arena->peer.library)
-        add_ratio(arena, &(struct target){SPEED, "library", .against = {last->score->name}});
+        add_ratio(arena, &(struct target){SPEED, "library", .against = {last->score->name},
+                                          .goal = fmax(arena->result->row->over_peer, 1)});
 
     const double budget = arena->bench->staging_budget;
     add_bound(arena, "peak memory", arena->subject.account.peak, budget + MEMORY_ALLOWANCE);

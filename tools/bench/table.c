@@ -55,13 +55,15 @@ void table_begin(const struct bench *bench, FILE *out)
     if (bench->before)
         fprintf(out, "\nBefore   %s", bench->before_path);
     if (bench->peer)
-        fprintf(out, "\nPeer     %s", bench->peer_path);
+        fprintf(out, "\nPeer     %s: %s", bench->peer_name, bench->peer_path);
     fprintf(out, "\nRuntime  %s: %s (%s)\n", runtime->kind, runtime->path, runtime->device);
     fprintf(out, "Why      %s\n", runtime->why);
     fprintf(out, "Machine  %u processors, Linux %s\n", bench->cpus, bench->kernel);
     fprintf(out, "File     %s, %s\n", bench->scratch.file, bytes((double)bench->scratch.size).text);
-    fprintf(out, "Rounds   %u after a warm-up; medians, with the lowest and highest in brackets\n",
-            bench->rounds);
+    fprintf(out,
+            "Rounds   %u after a warm-up, and more for up to %u s while a target is undecided\n"
+            "Figures  medians, with their 95%% confidence intervals in brackets\n",
+            bench->rounds, bench->seconds);
     for (unsigned i = 0; i < bench->note_count; i++)
         fprintf(out, "Note     %s\n", bench->notes[i].text);
     fflush(out);
@@ -86,9 +88,9 @@ static void print_figure(const struct figure *figure, const char *name, FILE *ou
 {
     const enum verdict verdict = figure_verdict(figure, figure->goal);
     char spread[96] = "";
-    if (figure->lowest < figure->highest)
-        TEXT_SET(spread, "(%s to %s)", quantity(figure->lowest, figure->unit).text,
-                 quantity(figure->highest, figure->unit).text);
+    if (figure->from < figure->to)
+        TEXT_SET(spread, "(%s to %s)", quantity(figure->from, figure->unit).text,
+                 quantity(figure->to, figure->unit).text);
     fprintf(out, "  %-34s %9s %-18s", name, quantity(figure->median, figure->unit).text, spread);
     if (!isnan(figure->goal))
         fprintf(out, " target %s %-8s",
@@ -102,7 +104,10 @@ static void print_figure(const struct figure *figure, const char *name, FILE *ou
 
 void table_row(const struct row_result *result, FILE *out)
 {
-    fprintf(out, "\n%s: %s\n", result->row->name, result->row->title);
+    fprintf(out, "\n%s: %s", result->row->name, result->row->title);
+    if (result->rounds > 1)
+        fprintf(out, " (%u rounds)", result->rounds);
+    fputc('\n', out);
     if (result->failed)
         fprintf(out, "  FAILED: %s\n", result->problem.text);
     bool timed = false;
@@ -132,7 +137,9 @@ void table_end(const struct bench *bench, FILE *out)
                 tally.bounds[i],
                 TEXT_SET(name, "%s (%s)", tally.bounds[i]->name, tally.bound_rows[i]->name), out);
     }
-    fprintf(out, "\nTargets: %u held, %u missed, %u not available. Rows that failed: %u.\n",
-            tally.verdicts[HELD], tally.verdicts[MISSED], tally.verdicts[NOT_AVAILABLE],
-            tally.failed_rows);
+    fprintf(
+        out,
+        "\nTargets: %u held, %u missed, %u undecided, %u not available. Rows that failed: %u.\n",
+        tally.verdicts[HELD], tally.verdicts[MISSED], tally.verdicts[UNDECIDED],
+        tally.verdicts[NOT_AVAILABLE], tally.failed_rows);
 }

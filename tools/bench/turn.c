@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "tools/bench/arena.h"
+#include "tools/bench/methods.h"
 #include "tools/bench/threads.h"
 #include "tools/common/child.h"
 
@@ -37,9 +38,28 @@ static bool withdraw(struct entrant *entrant, const struct job *job)
     return true;
 }
 
+/* A peer whose batches do not work in the warm-up gets what its users would write instead. */
+static bool replace_batches(const struct arena *arena, struct entrant *entrant)
+{
+    struct job *job = &entrant->job;
+    if (job->library != &arena->peer.library || job->method != &by_batch || arena->result->rounds)
+        return false;
+    job_close(job);
+    /* Requests that never end may keep the descriptor's number registered, so take another. */
+    const int spent = scratch_open(job->scratch, false, &job->problem);
+    job->method = &by_sync_pool;
+    const bool opened = spent >= 0 && job_open(job);
+    if (spent >= 0)
+        close(spent);
+    TEXT_SET(job->note, "in synchronous calls on 16 threads, since its batches fail");
+    return opened;
+}
+
 bool entrant_failed(struct arena *arena, struct entrant *entrant, const struct job *job,
                     struct problem *problem)
 {
+    if (replace_batches(arena, entrant))
+        return true;
     const bool foreign = job->library != &arena->subject.library || !job->library->ExtGetInfo;
     if (job->unsupported || (job->method->uses_library && foreign))
         return withdraw(entrant, job);

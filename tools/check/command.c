@@ -55,8 +55,11 @@ static enum status run(const char *path, const char *runtime, bool json)
               "%s", problem.text);
     child_end_if_interrupted();
 
-    (json ? findings_print_json : findings_print)(checkup, stdout);
-    const enum status status = findings_status(checkup);
+    enum status status = findings_status(checkup);
+    if (!json)
+        findings_print(checkup, stdout);
+    else if (!json_print(findings_as_json(checkup), stdout, &problem))
+        status = problem_report(&problem);
     child_unshare(checkup, sizeof *checkup);
     return status;
 }

@@ -79,28 +79,19 @@ void findings_print(const struct checkup *checkup, FILE *out)
     fprintf(out, "\n%s\n", levels[worst(checkup)].summary);
 }
 
-void findings_print_json(const struct checkup *checkup, FILE *out)
+json_t *findings_as_json(const struct checkup *checkup)
 {
-    struct json json = {.out = out};
-    json_open(&json, NULL, '{');
-    json_text(&json, "version", SLUICE_VERSION);
-    json_text(&json, "path", checkup->path);
-    json_number(&json, "status", findings_status(checkup));
-    json_text(&json, "summary", levels[worst(checkup)].summary);
-    if (checkup->has_runtime)
-        runtime_write_json(&checkup->runtime, &json);
-    else
-        json_text(&json, "runtime", NULL);
-    json_open(&json, "findings", '[');
+    json_t *findings = json_array();
     for (unsigned i = 0; i < checkup->count; i++) {
         const struct finding *finding = &checkup->findings[i];
-        json_open(&json, NULL, '{');
-        json_text(&json, "topic", finding->topic);
-        json_text(&json, "level", levels[finding->level].name);
-        json_text(&json, "text", finding->text);
-        json_text(&json, "fix", finding->fix);
-        json_close(&json, '}');
+        json_array_append_new(findings, json_pack("{ss ss so so}", "topic", finding->topic, "level",
+                                                  levels[finding->level].name, "text",
+                                                  json_from_text(finding->text), "fix",
+                                                  json_from_text(finding->fix)));
     }
-    json_close(&json, ']');
-    json_close(&json, '}');
+    return json_pack("{ss so si ss so so}", "version", SLUICE_VERSION, "path",
+                     json_from_text(checkup->path), "status", (int)findings_status(checkup),
+                     "summary", levels[worst(checkup)].summary, "runtime",
+                     checkup->has_runtime ? runtime_as_json(&checkup->runtime) : json_null(),
+                     "findings", findings);
 }

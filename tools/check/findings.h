@@ -34,7 +34,7 @@ void found(struct checkup *checkup, const char *topic, enum level level, const c
 
 enum status findings_status(const struct checkup *checkup);
 void findings_print(const struct checkup *checkup, FILE *out);
-void findings_print_json(const struct checkup *checkup, FILE *out);
+json_t *findings_as_json(const struct checkup *checkup);
 
 /* The probes. Those that take a library need its driver open. */
 void check_runtime(struct checkup *checkup, const char *wish);

@@ -138,15 +138,10 @@ bool runtime_choose(const char *wish, struct runtime *runtime, struct problem *p
            FAIL(problem, "%s, and the CPU runtime failed: %s", why, problem->text);
 }
 
-void runtime_write_json(const struct runtime *runtime, struct json *json)
+json_t *runtime_as_json(const struct runtime *runtime)
 {
-    json_open(json, "runtime", '{');
-    json_text(json, "kind", runtime->kind);
-    json_bool(json, "gpu", runtime->gpu);
-    json_text(json, "path", runtime->path);
-    json_number(json, "version", runtime->version);
-    json_number(json, "devices", runtime->devices);
-    json_text(json, "device", runtime->device);
-    json_text(json, "why", runtime->why);
-    json_close(json, '}');
+    return json_pack("{ss sb so si si so so}", "kind", runtime->kind, "gpu", runtime->gpu, "path",
+                     json_from_text(runtime->path), "version", runtime->version, "devices",
+                     runtime->devices, "device", json_from_text(runtime->device), "why",
+                     json_from_text(runtime->why));
 }

@@ -28,7 +28,7 @@ struct runtime {
 enum status runtime_check_wish(const char *command, const char *wish);
 /* Tries each candidate in a child process, and loads none into this one. */
 bool runtime_choose(const char *wish, struct runtime *runtime, struct problem *problem);
-void runtime_write_json(const struct runtime *runtime, struct json *json);
+json_t *runtime_as_json(const struct runtime *runtime);
 
 /* Each call, and whether it is required. */
 #define HIP_CALLS(X)                                                                               \

@@ -1,103 +1,57 @@
 #include "tools/common/json.h"
 
+#include <errno.h>
 #include <math.h>
-#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
-size_t utf8_length(const char *text)
+#define REPLACEMENT "\xef\xbf\xbd"
+#define LONGEST_CHARACTER 4
+
+/* 0 if Jansson takes no start of the text for a character. */
+static size_t character_length(const char *text)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-
-    const size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    uint32_t code = bytes[0] & (0x7fu >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fu);
+    for (size_t length = 1; length <= strnlen(text, LONGEST_CHARACTER); length++) {
+        json_t *character = json_stringn(text, length);
+        if (character) {
+            json_decref(character);
+            return length;
+        }
     }
-    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
+    return 0;
 }
 
-static void write_string(FILE *out, const char *text)
+json_t *json_from_text(const char *text)
 {
-    fputc('"', out);
-    while (*text) {
-        const size_t length = utf8_length(text);
-        if (length == 0)
-            fputs("\\ufffd", out);
-        else if (*text == '"' || *text == '\\')
-            fprintf(out, "\\%c", *text);
-        else if ((unsigned char)*text < ' ')
-            fprintf(out, "\\u%04x", (unsigned)*text);
-        else
-            fwrite(text, 1, length, out);
-        text += length ? length : 1;
+    if (!text || !*text)
+        return json_null();
+    char *valid = malloc(strlen(text) * strlen(REPLACEMENT) + 1), *end = valid;
+    if (!valid)
+        return NULL;
+    for (size_t length; *text; text += max_size(length, 1)) {
+        length = character_length(text);
+        end = length ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT);
     }
-    fputc('"', out);
+    json_t *string = json_stringn(valid, (size_t)(end - valid));
+    free(valid);
+    return string;
 }
 
-static void new_line(const struct json *json)
+json_t *json_from_number(double number)
 {
-    fprintf(json->out, "\n%*s", (int)json->depth * 2, "");
-}
-
-static void begin_value(struct json *json, const char *key)
-{
-    if (json->after_value)
-        fputc(',', json->out);
-    if (json->depth > 0)
-        new_line(json);
-    if (key) {
-        write_string(json->out, key);
-        fputs(": ", json->out);
-    }
-    json->after_value = true;
-}
-
-void json_open(struct json *json, const char *key, char bracket)
-{
-    begin_value(json, key);
-    fputc(bracket, json->out);
-    json->depth++;
-    json->after_value = false;
-}
-
-void json_close(struct json *json, char bracket)
-{
-    json->depth--;
-    if (json->after_value)
-        new_line(json);
-    fputc(bracket, json->out);
-    json->after_value = true;
-    if (json->depth == 0)
-        fputc('\n', json->out);
-}
-
-void json_text(struct json *json, const char *key, const char *text)
-{
-    begin_value(json, key);
-    if (text && *text)
-        write_string(json->out, text);
-    else
-        fputs("null", json->out);
-}
-
-void json_number(struct json *json, const char *key, double number)
-{
-    begin_value(json, key);
     if (!isfinite(number))
-        fputs("null", json->out);
-    else
-        fprintf(json->out, fabs(number) >= 1e6 ? "%.0f" : "%.6g", number);
+        return json_null();
+    const bool whole = fabs(number) >= 1e6 || number == round(number);
+    return whole ? json_integer(llround(number)) : json_real(number);
 }
 
-void json_bool(struct json *json, const char *key, bool value)
+bool json_print(json_t *document, FILE *out, struct problem *problem)
 {
-    begin_value(json, key);
-    fputs(value ? "true" : "false", json->out);
+    if (!document)
+        return FAIL(problem, "out of memory");
+    const bool printed = json_dumpf(document, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0 &&
+                         fputc('\n', out) != EOF && fflush(out) == 0;
+    const int error = errno;
+    json_decref(document);
+    return printed || FAIL(problem, "cannot write the report: %s", strerror(error));
 }

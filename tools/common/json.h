@@ -1,25 +1,16 @@
-/* Writes indented JSON. `key` is NULL for the outermost value and inside arrays. */
+/* What the command's reports need beyond Jansson. */
 
 #pragma once
 
-#include <stdbool.h>
+#include <jansson.h>
 #include <stdio.h>
 
-struct json {
-    FILE *out;
-    unsigned depth;
-    bool after_value;
-};
-
-/* `bracket` is '{' or '[' to open, and its partner to close. */
-void json_open(struct json *json, const char *key, char bracket);
-void json_close(struct json *json, char bracket);
+#include "tools/common/problem.h"
 
 /* A byte that is not part of valid UTF-8 becomes U+FFFD. NULL and "" become null. */
-void json_text(struct json *json, const char *key, const char *text);
-/* What is not finite becomes null. */
-void json_number(struct json *json, const char *key, double number);
-void json_bool(struct json *json, const char *key, bool value);
+json_t *json_from_text(const char *text);
+/* A whole number becomes an integer, and what is not finite becomes null. */
+json_t *json_from_number(double number);
 
-/* The length of the UTF-8 character that starts `text`, or 0 if that is not a valid one. */
-size_t utf8_length(const char *text);
+/* Takes the reference. NULL is a document that there was no memory for. */
+bool json_print(json_t *document, FILE *out, struct problem *problem);
