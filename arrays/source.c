@@ -81,22 +81,22 @@ struct sluice_source *source_copy_identity(const struct sluice_source *original,
     return copy;
 }
 
-/* Moves the shape, encoding, name and descr into one new block, which starts at the shape. */
+/* Moves all that the array points to into one new block, which starts at the shape. */
 static int own_fields(sluice_array *array)
 {
-    const size_t shape = array->ndim * sizeof *array->shape, name = strlen(array->name) + 1;
-    const size_t descr = strlen(array->descr) + 1;
+    const size_t shape = array->ndim * sizeof *array->shape, strides = array->strides ? shape : 0;
     const size_t encoding = array->encoding ? sizeof *array->encoding : 0;
-    char *block = malloc(shape + encoding + name + descr);
+    const size_t name = strlen(array->name) + 1, descr = strlen(array->descr) + 1;
+    char *block = malloc(shape + strides + encoding + name + descr);
     if (!block)
         return FAIL_MEMORY();
-    if (shape)
-        memcpy(block, array->shape, shape);
-    array->shape = (const void *)block;
-    if (encoding)
-        array->encoding = memcpy(block + shape, array->encoding, encoding);
-    array->name = memcpy(block + shape + encoding, array->name, name);
-    array->descr = memcpy(block + shape + encoding + name, array->descr, descr);
+    array->shape = shape ? memcpy(block, array->shape, shape) : (void *)block;
+    block += shape;
+    array->strides = strides ? memcpy(block, array->strides, strides) : NULL;
+    block += strides;
+    array->encoding = encoding ? memcpy(block, array->encoding, encoding) : NULL;
+    array->name = memcpy(block + encoding, array->name, name);
+    array->descr = memcpy(block + encoding + name, array->descr, descr);
     return 0;
 }
 

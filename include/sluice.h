@@ -86,11 +86,13 @@ typedef struct sluice_array {
     const char *descr;
 
     const char *path;
-    uint64_t offset; /* Of the first element, in the file. */
+    uint64_t offset; /* Of the first element, in the file, or as if it were inflated there. */
     uint64_t size;   /* In bytes. */
     const struct sluice_source *source;
     const struct sluice_encoding *encoding;
-    uint64_t reserved[1];
+    /* NULL, or the bytes from an element to the next on each axis, for a view in a PyTorch file. It
+     * is loaded dense all the same. */
+    const uint64_t *strides;
 } sluice_array;
 
 /* The array's dtype, or that of its big-endian numbers. */

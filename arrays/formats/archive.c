@@ -149,3 +149,17 @@ int member_read(const struct member *member, void *bytes, size_t size)
         return input_read(member->input, member->encoding.offset, bytes, size, "the header");
     return read_start(member, 0, bytes, size) ? 0 : FAIL(EBADMSG, "damaged: it does not inflate");
 }
+
+int member_check(const struct member *member)
+{
+    char bytes[INPUT_PAGE];
+    enter_libzip();
+    zip_file_t *file = zip_fopen_index(member->archive->zip, member->index, 0);
+    zip_int64_t count = file ? 1 : -1;
+    while (count > 0)
+        count = zip_fread(file, bytes, sizeof bytes);
+    if (file)
+        zip_fclose(file);
+    leave_libzip();
+    return count ? FAIL(EBADMSG, "damaged: it does not match its checksum") : 0;
+}

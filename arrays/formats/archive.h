@@ -36,3 +36,5 @@ int archive_member(struct archive *archive, uint64_t index, struct member *membe
 
 /* Reads its first bytes, no more than it has, and inflates no more than those. */
 int member_read(const struct member *member, void *bytes, size_t size);
+/* Reads all of a member of an archive, and compares it with its checksum. */
+int member_check(const struct member *member);

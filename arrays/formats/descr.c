@@ -43,12 +43,8 @@ static const struct alias *find_alias(struct text code)
     if (code.length > 1 && isdigit((unsigned char)code.start[1]))
         return NULL;
     for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
-        for (const char *word = aliases[i].words; *word; word += *word == ' ') {
-            const size_t length = strcspn(word, " ");
-            if (length == code.length && memcmp(word, code.start, length) == 0)
-                return &aliases[i];
-            word += length;
-        }
+        if (text_is_among(code, aliases[i].words))
+            return &aliases[i];
     return NULL;
 }
 
@@ -61,17 +57,13 @@ static struct text without_byte_order(struct text text)
 /* What may follow M8 or m8: nothing, or a unit such as [ns] or [25s]. */
 static bool is_time_unit(const char *at, const char *end)
 {
-    static const char *const units[] = {"Y",  "M",  "W",  "D",  "h",  "m",  "s",
-                                        "ms", "us", "ns", "ps", "fs", "as", "generic"};
     if (at == end)
         return true;
     if (*at != '[' || end[-1] != ']')
         return false;
     at += 1 + strspn(at + 1, "0123456789");
-    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
-        if (text_is((struct text){at, (size_t)(end - 1 - at)}, units[i]))
-            return true;
-    return false;
+    return text_is_among((struct text){at, (size_t)(end - 1 - at)},
+                         "Y M W D h m s ms us ns ps fs as generic");
 }
 
 /* The sizes that a kind of number comes in, as a set of bits. */
@@ -92,21 +84,20 @@ static uint64_t number_sizes(char kind)
     }
 }
 
-static bool size_of_code(struct text code, uint64_t *size)
+bool descr_size(struct text code, uint64_t *size)
 {
     const struct alias *alias = find_alias(code);
     if (alias) {
         *size = alias->size;
         return true;
     }
-    static const char *const times[] = {"M8", "m8", "M", "m", "datetime64", "timedelta64"};
     const char *const end = code.start + code.length;
     const char *unit = memchr(code.start, '[', code.length);
     unit = unit ? unit : end;
     *size = 8;
-    for (size_t i = 0; i < sizeof times / sizeof *times; i++)
-        if (text_is((struct text){code.start, (size_t)(unit - code.start)}, times[i]))
-            return is_time_unit(unit, end);
+    if (text_is_among((struct text){code.start, (size_t)(unit - code.start)},
+                      "M8 m8 M m datetime64 timedelta64"))
+        return is_time_unit(unit, end);
     if (code.length < 2 || !isdigit((unsigned char)code.start[1]))
         return false;
 
@@ -129,7 +120,7 @@ static bool parse_type_string(struct literal *literal, uint64_t *size)
         return LITERAL_REFUSE(literal, ENOTSUP,
                               "an object array holds pickled Python objects, which a "
                               "device cannot use: save it with a fixed-size dtype");
-    return size_of_code(code, size) ||
+    return descr_size(code, size) ||
            LITERAL_REFUSE(literal, ENOTSUP, "unknown dtype '%.*s'",
                           (int)(text.length < 40 ? text.length : 40), text.start);
 }

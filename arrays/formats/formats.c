@@ -22,7 +22,7 @@ static int read_archive(struct input *input, struct sluice_source *source)
 {
     struct archive archive;
     int status = archive_open(&archive, input);
-    if (!status)
+    if (!status && (status = torch_read(&archive, source)) == NOT_THIS_FORMAT)
         status = npz_read(&archive, source);
     return archive_close(&archive, status);
 }
@@ -47,9 +47,11 @@ int format_read(struct input *input, struct sluice_source *source)
     /* The name says which format's complaint will help. */
     if (path_ends_in(source->path, ".npy"))
         return read_lone_npy(input, source);
-    if (path_ends_in(source->path, ".npz"))
-        return FAIL(EBADMSG, "not a .npz file: it does not start as a zip archive does");
+    if (path_ends_in(source->path, ".npz") || path_ends_in(source->path, ".pt") ||
+        path_ends_in(source->path, ".pth"))
+        return FAIL(EBADMSG, "not a %s file: it does not start as a zip archive does",
+                    source->path + path_stem_length(source->path));
     if (has_length || path_ends_in(source->path, ".safetensors"))
         return safetensors_read(input, source);
-    return FAIL(EBADMSG, "not a .npy, .npz or safetensors file");
+    return FAIL(EBADMSG, "not a .npy, .npz, safetensors, PyTorch or checkpoint file");
 }

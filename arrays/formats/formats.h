@@ -17,10 +17,15 @@ const char *format_lone_name(const struct sluice_source *source, char name[NAME_
 
 int npy_read(const struct member *member, const char *name, struct sluice_source *source);
 int npz_read(struct archive *archive, struct sluice_source *source);
+#define NOT_THIS_FORMAT 1
+int torch_read(struct archive *archive, struct sluice_source *source);
 int safetensors_read(struct input *input, struct sluice_source *source);
 
 /* The size of an element of NumPy's type `descr`, as sluice_array has it. */
 int npy_element_size(const char *descr, uint64_t *size);
+
+/* The dtype that the big-endian numbers of `descr` have once their bytes are swapped, if any. */
+sluice_dtype npy_native_dtype(const char *descr);
 
 struct header {
     char *bytes; /* The caller frees them. */

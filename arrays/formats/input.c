@@ -80,7 +80,8 @@ int input_refuse_stand_in(struct input *input)
         {"\x28\xb5\x2f\xfd", "compressed with zstd: decompress it", ENOTSUP},
         {"\3757zXZ", "compressed with xz: decompress it", ENOTSUP},
         {"BZh", "compressed with bzip2: decompress it", ENOTSUP},
-        {"\x80\x02\x8a\x0a", "a PyTorch pickle: convert it to safetensors", ENOTSUP},
+        {"\x80\x02\x8a\x0a", "in the format of PyTorch before 1.6: save it again with torch.save",
+         ENOTSUP},
         {"\x80\x04\x95", "a Python pickle: save the arrays themselves", ENOTSUP},
         {"\x80\x05\x95", "a Python pickle: save the arrays themselves", ENOTSUP},
     };

@@ -24,12 +24,18 @@ static char disguise_nuls(char *text)
     return 0;
 }
 
+char *text_with_nuls(const char *bytes, size_t size, char nul)
+{
+    char *const copy = calloc(2 * size + 1, 1), *at = copy;
+    for (size_t i = 0; copy && i < size; i++)
+        at = bytes[i] == nul ? mempcpy(at, LONG_NUL, 2) : mempcpy(at, &bytes[i], 1);
+    return copy;
+}
+
 static json_t *unmask_text(const char *text, char disguise)
 {
-    char *const copy = malloc(2 * strlen(text) + 1), *at = copy;
-    for (; copy && *text; text++)
-        at = *text == disguise ? mempcpy(at, LONG_NUL, 2) : mempcpy(at, text, 1);
-    json_t *string = copy ? json_stringn_nocheck(copy, (size_t)(at - copy)) : NULL;
+    char *copy = text_with_nuls(text, strlen(text), disguise);
+    json_t *string = json_string_nocheck(copy);
     free(copy);
     return string;
 }

@@ -13,5 +13,7 @@
 int json_read_object(struct input *input, uint64_t offset, uint64_t size, const char *what,
                      json_t **object);
 
+/* A new string for C, from bytes in which `nul` stands for a NUL. */
+char *text_with_nuls(const char *bytes, size_t size, char nul);
 /* A string to write. NULL if the text is not UTF-8. */
 json_t *json_string_with_nuls(const char *text);

@@ -9,6 +9,16 @@ bool text_is(struct text text, const char *word)
     return text.length == strlen(word) && memcmp(text.start, word, text.length) == 0;
 }
 
+bool text_is_among(struct text text, const char *words)
+{
+    for (size_t length; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (length == text.length && memcmp(words, text.start, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 char literal_peek(struct literal *literal)
 {
     literal->at += strspn(literal->at, " \t\r\n");

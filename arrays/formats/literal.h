@@ -22,6 +22,8 @@ struct text {
 };
 
 bool text_is(struct text text, const char *word);
+/* The words are separated by spaces. */
+bool text_is_among(struct text text, const char *words);
 
 char literal_peek(struct literal *literal);
 /* Consumes `token` if it comes next. */

@@ -145,7 +145,10 @@ static int add_array(const struct dictionary *found, const struct member *member
         return FAIL(EBADMSG,
                     "truncated: the array needs %" PRIu64 " bytes, and the file holds %" PRIu64,
                     array.size, member->encoding.size - header_size);
-    return source_add(source, &array);
+    /* A load checks a member that its array fills. In any other, the shape may be what is damaged. */
+    const bool fills = array.size && array.size == member->encoding.size - header_size;
+    const int status = member->archive && !fills ? member_check(member) : 0;
+    return status ? status : source_add(source, &array);
 }
 
 int npy_read(const struct member *member, const char *name, struct sluice_source *source)
@@ -169,6 +172,14 @@ int npy_read(const struct member *member, const char *name, struct sluice_source
     if (bytes != usual)
         free(bytes);
     return status;
+}
+
+sluice_dtype npy_native_dtype(const char *descr)
+{
+    uint64_t size;
+    if (*descr != '>' || !descr_size((struct text){descr + 1, strlen(descr + 1)}, &size))
+        return SLUICE_OTHER;
+    return descr_dtype((struct text){descr + 1, strlen(descr + 1)}, size);
 }
 
 /* A type string has no quotes in sluice_array. */

@@ -64,9 +64,6 @@ static int read_member(struct archive *archive, const struct key *key, struct sl
         if (status || memcmp(start, NPY_MAGIC, sizeof start) != 0)
             return status;
     }
-    if (member.encoding.deflated_size)
-        return FAIL(ENOTSUP, "compressed, so it cannot be read in place: save it with numpy.savez, "
-                             "not savez_compressed");
     char *name = strndup(key->name, key->length);
     status = name ? npy_read(&member, name, source) : FAIL_MEMORY();
     free(name);
@@ -84,7 +81,6 @@ int npz_read(struct archive *archive, struct sluice_source *source)
         status = error_in(keys[i].name, read_member(archive, &keys[i], source));
     free(keys);
     if (!status && count && !source->count)
-        return FAIL(ENOTSUP, "a zip archive with no .npy file in it, such as torch.save writes: "
-                             "convert it to safetensors");
+        return FAIL(ENOTSUP, "a zip archive that neither NumPy nor torch.save wrote");
     return status;
 }

@@ -1,5 +1,6 @@
 #include "arrays/open/listing.h"
 
+#include "arrays/engine/saves.h"
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
@@ -190,9 +191,11 @@ int listing_glob(struct listing *listing, const char *directory, const char *con
 
 int paths_check(const char *const *paths, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (!paths || !paths[i])
             return FAIL(EINVAL, "path %zu is NULL", i);
+        saves_await(paths[i]);
+    }
     return 0;
 }
 

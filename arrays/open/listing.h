@@ -25,7 +25,7 @@ int listing_walk(struct listing *listing, const char *directory, const char *con
 /* The same for shell patterns, which match the last names of a path. "**" is any folders. */
 int listing_glob(struct listing *listing, const char *directory, const char *const *patterns);
 
-/* Checks a caller's list of paths. */
+/* Checks a caller's list of paths, and waits for this process's saves to them. */
 int paths_check(const char *const *paths, size_t count);
 /* Whether one of `count` paths from a caller is a directory. Among many, the name of a data file is
  * believed, since asking about each would take longer than reading them all at once. */

@@ -42,32 +42,33 @@ struct opening {
 };
 
 /* What makes a directory a model, in the order of precedence. */
-static const struct {
-    const char *pattern;
-    bool is_index;
-} model_files[] = {
-    {"*.safetensors.index.json", true},
-    {"*.safetensors.index.*.json", true}, /* That of a variant, such as fp16. */
-    {"*.safetensors", false},
+static const char *const model_files[] = {
+    "*.safetensors.index.json",
+    "*.safetensors.index.*.json", /* That of a variant, such as fp16. */
+    "*.safetensors",
+    "*.bin.index.json",
+    "*.bin.index.*.json",
+    "*pytorch_model*.bin",
+    NULL,
 };
+/* Any file may have these names, so they count only where there is nothing else. */
+static const char *const torch_files[] = {"*.pth", "*.pt", "*.bin", NULL};
 
-static int list_model(struct group *group, struct listing *listing, unsigned flags)
+static int list_model(struct group *group, struct listing *listing, unsigned flags,
+                      const char *const *patterns)
 {
     const size_t first = listing->count;
-    for (size_t i = 0; i < sizeof model_files / sizeof *model_files; i++) {
-        const char *pattern = model_files[i].pattern;
-        int status = 0;
-        if (model_files[i].is_index)
-            status = shards_from_directory(group->path, pattern, listing, &group->index);
+    int status = 0;
+    for (; *patterns && !status && group->kind != MODEL; patterns++) {
+        if (path_ends_in(*patterns, ".json"))
+            status = shards_from_directory(group->path, *patterns, listing, &group->index);
         else if (!(flags & SLUICE_DATA_SHARDS) &&
-                 !(status = listing_scan(listing, group->path, pattern)))
+                 !(status = listing_scan(listing, group->path, *patterns)))
             status = shards_check_series(listing, first);
-        if (status || group->index.path || listing->count > first) {
+        if (group->index.path || listing->count > first)
             group->kind = MODEL;
-            return status;
-        }
     }
-    return 0;
+    return status;
 }
 
 static int list_directory(struct group *group, struct listing *listing, unsigned flags)
@@ -75,14 +76,19 @@ static int list_directory(struct group *group, struct listing *listing, unsigned
     static const char *const extensions[] = {".safetensors", ".npz", ".npy", NULL};
     const bool only_npy = flags & SLUICE_ONLY_NPY, shards = flags & SLUICE_DATA_SHARDS;
     const size_t first = listing->count;
-    int status = only_npy ? 0 : list_model(group, listing, flags);
+    int status = only_npy ? 0 : list_model(group, listing, flags, model_files);
     if (status || group->kind == MODEL)
         return status;
     group->kind = shards ? FILES : TREE;
     status = listing_walk(listing, group->path, extensions + (only_npy ? 2 : !shards));
+    if (!status && listing->count == first && !only_npy)
+        status = list_model(group, listing, flags, torch_files);
     if (!status && listing->count == first)
-        return FAIL(ENOENT, "%s: found no %s", group->path,
-                    only_npy ? ".npy file" : ".safetensors file in it, and no .npy or .npz below");
+        return FAIL(
+            ENOENT, "%s: found no %s", group->path,
+            only_npy
+                ? ".npy file"
+                : ".safetensors file, PyTorch file or checkpoint in it, and no .npy or .npz below");
     return !status && shards ? shards_check_series(listing, first) : status;
 }
 

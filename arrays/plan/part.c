@@ -2,14 +2,15 @@
 
 #include "arrays/dtype.h"
 #include "arrays/formats/formats.h"
-#include "arrays/plan/plan.h"
+#include "arrays/plan/strided.h"
 #include "arrays/support/list.h"
 
 #include <inttypes.h>
 
 /* A part, checked. */
 struct slice {
-    struct mapping mapping;
+    uint64_t start[SLUICE_MAX_DIMS], count[SLUICE_MAX_DIMS];
+    struct mapping mapping; /* As if the array had no strides. */
     struct mapping_axis axes[SLUICE_MAX_DIMS];
     struct conversion conversion;
     uint64_t size; /* In memory. */
@@ -84,17 +85,17 @@ static int check_slice(const sluice_part *part, struct slice *slice)
     static const uint64_t origin[SLUICE_MAX_DIMS];
     const sluice_array *array = part->array;
     struct element element;
-    uint64_t size, start[SLUICE_MAX_DIMS], count[SLUICE_MAX_DIMS];
+    uint64_t size;
     int status = part->reserved ? FAIL(EINVAL, "the reserved field is not zero") : 0;
     if (status || (status = measure(array, &element, &size)) ||
-        (status = select_box(part, start, count)) ||
+        (status = select_box(part, slice->start, slice->count)) ||
         (status = conversion_choose(array, part->dtype, part->data, &slice->conversion)))
         return status;
     if (array->source && size != array->size)
         return FAIL(EINVAL, "its dtype and shape are not those of its %" PRIu64 " bytes",
                     array->size);
 
-    const struct box wanted = {start, count};
+    const struct box wanted = {slice->start, slice->count};
     struct mapping *mapping = &slice->mapping;
     *mapping =
         mapping_of_boxes(&(struct layout){array->ndim, array->fortran_order, element.size}, wanted,
@@ -144,7 +145,8 @@ static int check_load(const sluice_part *part, struct slice *slice)
     const struct sluice_encoding *encoding = array->encoding;
     const uint64_t room = encoding ? encoding->size : source->size;
     const uint64_t at = array->offset - (encoding ? encoding->offset : 0);
-    const bool inside = source->plan_part || (at <= room && array->size <= room - at);
+    const uint64_t span = array->strides ? strided_span(array, array->shape) : array->size;
+    const bool inside = source->plan_part || (at <= room && span <= room - at);
     return error_in(source->path, inside ? in_array(array, check_slice(part, slice))
                                          : FAIL(EINVAL, "the array's place is outside the file"));
 }
@@ -156,19 +158,37 @@ int part_check_load(const sluice_part *part)
 }
 
 /* A checksum is worth the rest of its range only where that is no more than a member's header. */
-static struct sluice_encoding range_for(const sluice_array *array, const struct mapping *mapping)
+static struct sluice_encoding range_for(const sluice_array *array, const struct slice *slice,
+                                        uint64_t start, uint64_t end)
 {
-    const struct mapping_rows last = mapping_rows_at(mapping, mapping->size - 1, mapping->size);
     const struct sluice_encoding *encoding = array->encoding;
-    const uint64_t end = last.offset + 1;
-    if (encoding && mapping->size == array->size && end == encoding->offset + encoding->size &&
-        mapping->offset - encoding->offset <= greater(mapping->size, 1 << 16))
+    if (encoding && slice->mapping.size == array->size &&
+        end == encoding->offset + encoding->size &&
+        start - encoding->offset <= greater(array->size / 2, 1 << 16))
         return *encoding;
     if (encoding && encoding->deflated_size)
         return (struct sluice_encoding){.offset = encoding->offset,
                                         .size = end - encoding->offset,
                                         .deflated_size = encoding->deflated_size};
-    return (struct sluice_encoding){.offset = mapping->offset, .size = end - mapping->offset};
+    return (struct sluice_encoding){.offset = start, .size = end - start};
+}
+
+static int plan_slice(struct plan *plan, const sluice_part *part, const struct slice *slice)
+{
+    const sluice_array *array = part->array;
+    const struct mapping *mapping = &slice->mapping;
+    uint64_t start = array->strides ? array->offset : mapping->offset;
+    for (unsigned i = 0; array->strides && i < array->ndim; i++)
+        start += slice->start[i] * array->strides[i];
+    const uint64_t end = array->strides
+                             ? start + strided_span(array, slice->count)
+                             : mapping_rows_at(mapping, mapping->size - 1, mapping->size).offset + 1;
+    const int status = plan_add(plan, &(struct extent){.source = array->source,
+                                                       .encoding = range_for(array, slice, start, end)});
+    if (status || !array->strides)
+        return status ? status : plan_map(plan, mapping);
+    return error_in(array->source->path,
+                    in_array(array, strided_map(plan, array, slice->count, start, part->data)));
 }
 
 int plan_add_part(struct plan *plan, const sluice_part *part)
@@ -182,12 +202,7 @@ int plan_add_part(struct plan *plan, const sluice_part *part)
         return error_in(source->path, status);
 
     const size_t first = plan->count;
-    if (source->plan_part)
-        status = source->plan_part(plan, part);
-    else if (!(status = plan_add(
-                   plan, &(struct extent){.source = source,
-                                          .encoding = range_for(part->array, &slice.mapping)})))
-        status = plan_map(plan, &slice.mapping);
+    status = source->plan_part ? source->plan_part(plan, part) : plan_slice(plan, part, &slice);
     for (size_t i = first; i < plan->count; i++)
         plan->extents[i].conversion = slice.conversion;
     return status;

@@ -2,8 +2,11 @@ import errno
 import io
 import json
 import os
+import struct
 import zipfile
+import zlib
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -110,6 +113,81 @@ def test_every_spelling_of_a_type_is_what_numpy_makes_of_it():
         assert (ours.dtype, ours.tobytes()) == (theirs.dtype, theirs.tobytes()), descr
 
 
+@pytest.mark.parametrize("zip64", [False, True])
+@pytest.mark.parametrize("direct", [None, True])
+def test_a_compressed_archive_loads_whole_and_in_slices(zip64, direct):
+    long_header = np.zeros(2, [(f"field{i}", "u1") for i in range(400)])
+    arrays = {**ARRAYS, **NPY_ONLY, "long header": long_header}
+    with mock.patch("zipfile.ZIP64_LIMIT", 10 if zip64 else zipfile.ZIP64_LIMIT):
+        np.savez_compressed("a.npz", **arrays)
+    assert (b"PK\6\6" in Path("a.npz").read_bytes()[-200:]) == zip64
+    assert_same(load_file("a.npz", direct=direct), arrays)
+    select = {"large": np.s_[300_000:600_001], "fortran": np.s_[1:3, :, 2], "i2": np.s_[:, 1]}
+    expected = {name: arrays[name][index] for name, index in select.items()}
+    assert_same(load_file("a.npz", select=select, direct=direct), expected)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_no_flipped_bit_in_a_member_gives_wrong_numbers(save):
+    arrays = {"x": np.arange(9, dtype="i2")}
+    save("a.npz", **arrays)
+    good, refused = Path("a.npz").read_bytes(), 0
+    end = good.index(b"PK\1\2")
+    bits = range(8 * (end - zipfile.ZipFile("a.npz").getinfo("x.npy").compress_size), 8 * end)
+    with open("a.npz", "r+b", buffering=0) as file:
+        for at, bit in (divmod(each, 8) for each in bits):
+            os.pwrite(file.fileno(), good[:at] + bytes([good[at] ^ 1 << bit]), 0)
+            try:
+                assert_same(load_file("a.npz"), arrays)
+            except OSError as error:
+                assert "a.npz: " in str(error)
+                refused += 1
+    assert refused > 0.9 * len(bits)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_flipped_bit_in_a_large_member_names_it_and_spares_the_others(save):
+    save("a.npz", before=CUBE, x=np.arange(300_000), after=CUBE)
+    content = bytearray(Path("a.npz").read_bytes())
+    content[len(content) // 2] ^= 4
+    Path("a.npz").write_bytes(content)
+    with pytest.raises(sluice.FormatError, match="a.npz: array 'x': damaged"):
+        load_file("a.npz")
+    assert_same(load_file("a.npz", select=["before", "after"]), {"before": CUBE, "after": CUBE})
+
+
+def test_checksums_in_a_header_are_checked_unless_another_writer_copied_them():
+    def write(data, start):
+        sums = f"{start:016x}:{zlib.crc32(b'cd'):08x}{zlib.crc32(b'ab'):08x}"
+        header = {
+            "y": {"dtype": "U8", "shape": [2], "data_offsets": [2, 4]},
+            "__metadata__": {"sluice.crc32": sums, "note": "kept"},
+            "x": {"dtype": "U8", "shape": [2], "data_offsets": [0, 2]},
+        }
+        Path("model").write_bytes(b"\0\2" + bytes(6) + json.dumps(header).encode().ljust(512) + data)
+
+    write(b"abcd", 520)
+    assert sluice.open("model").metadata == {"note": "kept"}
+    assert bytes(load_file("model")["y"]) == b"cd"
+    write(b"abcx", 520)
+    with pytest.raises(sluice.FormatError, match="model: array 'y': damaged"):
+        load_file("model")
+    write(b"abcx", 4096)
+    assert bytes(load_file("model")["y"]) == b"cx"
+
+
+def test_a_header_with_nuls_and_repeated_keys_gives_what_safetensors_gives():
+    header = rb"""{"__metadata__": {"a": "1", "a": "2", "k\u0000": "\u0000\u0010\\u0000", "k": ""},
+        "x": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]},
+        "x": {"dtype": "I8", "shape": [1], "data_offsets": [0, 1]}}"""
+    Path("model").write_bytes(struct.pack("<Q", len(header)) + header + b"\xff")
+    expected = {"a": "2", "k\0": "\0\x10\\u0000", "k": ""}
+    assert sluice.open("model").metadata == expected
+    assert_same(load_file("model"), {"x": np.array([-1], "i1")})
+    with pytest.importorskip("safetensors").safe_open("model", "np") as theirs:
+        assert (theirs.metadata(), theirs.get_tensor("x").tolist()) == (expected, [-1])
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(
     "index",
@@ -160,12 +238,10 @@ def test_a_buffer_must_match_its_array():
 def test_a_bad_file_is_named_with_its_cause():
     save_file(ARRAYS, "cut")
     os.truncate("cut", os.path.getsize("cut") - 1)
-    np.savez_compressed("packed.npz", x=CUBE)
     np.save("objects.npy", np.array([None]))
     Path("text").write_text("this is no array file")
     for name, cause in (
         ("cut", "trunc|short|end"),
-        ("packed.npz", "compress"),
         ("objects.npy", "pickle|object"),
         ("text", ""),
     ):

@@ -115,30 +115,33 @@ class Formats(SampleTest):
         (self.root / ".data" / ".link").symlink_to("../elsewhere")
         self.assertEqual(list(self.convert(".data")), names)
 
-    def test_what_cannot_be_read_in_place_is_refused_with_its_cause(self):
+    def test_what_cannot_be_read_is_refused_with_its_cause(self):
         np.savez(self.root / "good.npz", a=np.arange(5000), b=np.arange(9))
         good = (self.root / "good.npz").read_bytes()
-        np.savez_compressed(self.root / "small.npz", a=np.arange(9))
+        with zipfile.ZipFile(self.root / "small.npz", "w", zipfile.ZIP_BZIP2) as archive:
+            archive.writestr("a.npy", npy_bytes(np.arange(9)))
         np.savez(self.root / "objects.npz", a=np.array([{}]))
-        with zipfile.ZipFile(self.root / "model.pt", "w") as archive:
-            archive.writestr("model/data.pkl", "")
+        with zipfile.ZipFile(self.root / "other.zip", "w") as archive:
+            archive.writestr("notes/a.txt", "")
         for name, content in {
             "cut.npz": good[:-30],
             "lie.npz": good.replace(b"(9,), }", b"(99,),}"),
+            "less.npz": good.replace(b"(5000,)", b"(1000,)"),
             "a.npy.gz": gzip.compress(npy_bytes(np.arange(9))),
             "pickled.npy": pickle.dumps(np.arange(9), 4),
             "notes.txt": b"nothing to see here",
         }.items():
             (self.root / name).write_bytes(content)
         for name, code, cause in [
-            ("small.npz", errno.ENOTSUP, "a.npy: compressed"),
+            ("small.npz", errno.ENOTSUP, "a.npy: compressed by zip's method 12"),
             ("objects.npz", errno.ENOTSUP, "pickled Python objects"),
-            ("model.pt", errno.ENOTSUP, "torch.save"),
+            ("other.zip", errno.ENOTSUP, "neither NumPy nor torch.save"),
             ("cut.npz", errno.EBADMSG, "truncated"),
             ("lie.npz", errno.EBADMSG, "b.npy: truncated: the array needs 792 bytes"),
+            ("less.npz", errno.EBADMSG, "a.npy: damaged: it does not match its checksum"),
             ("a.npy.gz", errno.ENOTSUP, "compressed with gzip"),
             ("pickled.npy", errno.ENOTSUP, "a Python pickle"),
-            ("notes.txt", errno.EBADMSG, "not a .npy, .npz or safetensors file"),
+            ("notes.txt", errno.EBADMSG, "not a .npy, .npz, safetensors"),
             ("absent.npy", errno.ENOENT, "No such file"),
         ]:
             with self.subTest(name):
