@@ -1,5 +1,7 @@
 #include "api/private.h"
 
+#include <string.h>
+
 #include "api/call.h"
 #include "batch/batch.h"
 #include "device/device.h"
@@ -109,6 +111,23 @@ static int leave(const struct device_scope *scope, hipError_t error)
                  : 0;
 }
 
+static int enter_for_caller(struct core_scope *scope, int device)
+{
+    struct device_scope ours;
+    _Static_assert(sizeof ours <= sizeof *scope, "a scope fits");
+    const int status = enter(&ours, device);
+    if (!status)
+        memcpy(scope, &ours, sizeof ours);
+    return status;
+}
+
+static void leave_for_caller(const struct core_scope *scope)
+{
+    struct device_scope ours;
+    memcpy(&ours, scope, sizeof ours);
+    device_leave(&ours);
+}
+
 static int current_device(int *device)
 {
     struct device_scope scope;
@@ -153,7 +172,7 @@ static int enter_stream(struct device_scope *scope, struct core_stream *stream)
         return leave(scope, error);
     device_leave(&inner);
     device_leave(scope);
-    return info.capturing ? fail(ENOTSUP, "it cannot be captured in a graph")
+    return info.capturing ? fail(ENOTSUP, "it is capturing a graph, and this cannot be captured")
                           : enter(scope, info.device);
 }
 
@@ -220,6 +239,8 @@ const struct core *libhipfile_core(unsigned version)
         .give_back = give_back,
         .copy = copy,
         .locate = locate,
+        .enter = enter_for_caller,
+        .leave = leave_for_caller,
         .current_device = current_device,
         .allocate = allocate,
         .deallocate = deallocate,

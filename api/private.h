@@ -42,6 +42,11 @@ struct core_stream {
     int device; /* Whose null stream a handle of NULL is, or CORE_CURRENT_DEVICE. */
 };
 
+/* What a thread had before `enter`. */
+struct core_scope {
+    int saved[8];
+};
+
 struct core_rows {
     void *to;
     const void *from;
@@ -78,6 +83,9 @@ struct core {
 
     /* Checks `size` bytes, and gives their device or CORE_HOST. Host memory starts no runtime. */
     int (*locate)(const void *memory, size_t size, int *device);
+    /* Between these two the device is current. After a failure there is nothing to leave. */
+    int (*enter)(struct core_scope *scope, int device);
+    void (*leave)(const struct core_scope *scope);
     int (*current_device)(int *device);
     int (*allocate)(int device, bool pinned_host, size_t size, void **memory);
     void (*deallocate)(int device, bool pinned_host, void *memory);

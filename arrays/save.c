@@ -12,8 +12,6 @@
 /* NumPy's own, and a block where the data is written directly. */
 #define HEADER_ALIGNMENT 64
 #define BLOCK_ALIGNMENT 4096
-/* Below this, a trip to the drive for each write costs more than the cache's copy saves. */
-#define LEAST_DIRECT_WRITE (256 * 1024)
 
 #define CHECKSUMS_KEY "sluice.crc32"
 

@@ -42,6 +42,13 @@ struct sluice_source *source_create(const char *directory, const char *path, uns
 
 int source_adopt(struct sluice_source *source, int fd)
 {
+    /* In the place of a closed standard stream, it would get a stray printf. */
+    if (fd <= STDERR_FILENO) {
+        const int low = fd, high = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        fd = high < 0 ? low : high;
+        if (high >= 0)
+            close(low);
+    }
     int status = core_begin();
     if (status) {
         close(fd);
@@ -159,7 +166,7 @@ static int read_headers(struct sluice_source *source, unsigned flags)
     struct input input;
     int error = input_start(&input, fd, source->size);
     errno = 0;
-    if (!error)
+    if (!error && !(flags & NO_HEADERS))
         error = format_read(&input, source);
     /* Jansson and libzip may call that damage, and a damaged file may be skipped. */
     if (error == -EBADMSG && errno == ENOMEM)

@@ -12,6 +12,8 @@
 #define TINY_FILE_SIZE (32 * 1024)
 /* Beside the public flags: keep those bytes, for a load that follows at once. */
 #define KEEP_CONTENTS (1u << 31)
+/* Only note which file it is, for a caller that adds the arrays. */
+#define NO_HEADERS (1u << 30)
 
 enum checksum_kind {
     CHECKSUM_NONE,

@@ -6,6 +6,8 @@
 #include "arrays/engine/core.h"
 #include "arrays/plan/plan.h"
 
+#include <sys/uio.h>
+
 /* Works on this thread and others, and returns once nothing is in flight. */
 int engine_run(struct plan *plan, const atomic_bool *cancelled);
 
@@ -28,3 +30,19 @@ int engine_start(struct plan *plan, const struct job_options *options, sluice_jo
 /* sluice_save, in any order with streams. `order` has no `finish`. */
 int save_start(const char *path, const sluice_part *parts, size_t count,
                const sluice_save_options *options, struct job_options order, sluice_job **job);
+
+/* The contents of a file: runs of memory, one after another. */
+struct byte_runs {
+    const struct iovec *runs;
+    size_t count;
+    /* Four bytes of the file that get a run's CRC-32 afterwards, little-endian. */
+    const struct checksum_place {
+        size_t run;
+        uint64_t offset;
+    } * places;
+    size_t place_count;
+};
+
+/* The same, for those. `path` is absolute. */
+int save_bytes_start(const char *path, const struct byte_runs *bytes, bool durable,
+                     struct job_options order, sluice_job **job);

@@ -32,7 +32,7 @@ struct sluice_job {
 
     pthread_mutex_t lock; /* Guards the rest. It comes after a batch's, and before the pool's. */
     pthread_cond_t changed;
-    unsigned references; /* The caller's, and one for each time that the task is posted. */
+    unsigned references; /* The caller's, each stream's, and each posting of the task. */
     unsigned waits;      /* Streams that have yet to pass, and its start. */
     unsigned threads, most_threads;
     bool needs_dispatch, dispatching, caller_is_idle, done;
@@ -52,9 +52,17 @@ static void call_thread(sluice_job *job)
     }
 }
 
+/* A job that has put nothing on its streams need not wait for them to be cancelled. */
+static bool may_run(const sluice_job *job)
+{
+    return !job->done && (!job->waits || (job->own_cancelled && !job->on_stream));
+}
+
 static void wake(sluice_job *job)
 {
-    if (!job->needs_dispatch && !job->dispatching && !job->waits && !job->done)
+    if (!may_run(job))
+        return;
+    if (!job->needs_dispatch && !job->dispatching)
         call_thread(job);
     job->needs_dispatch = true;
 }
@@ -148,7 +156,7 @@ static void take_step(sluice_job *job)
 static void work(sluice_job *job)
 {
     job->threads++;
-    while (!job->done && !job->waits) {
+    while (may_run(job)) {
         if (job->needs_dispatch && !job->dispatching) {
             dispatch(job);
             if (job->needs_dispatch && job->queued_steps)
@@ -186,10 +194,9 @@ static void end_wait(sluice_job *job, int status)
 {
     pthread_mutex_lock(&job->lock);
     failure_keep(&job->failure, status);
-    job->needs_dispatch = false;
     job->waits--;
     wake(job);
-    pthread_mutex_unlock(&job->lock);
+    unlock_and_release(job);
 }
 
 static void stream_passed(hipStream_t stream, hipError_t error, void *context)
@@ -205,6 +212,7 @@ static int follow(sluice_job *job, struct core_stream stream)
 {
     pthread_mutex_lock(&job->lock);
     job->waits++;
+    job->references++;
     pthread_mutex_unlock(&job->lock);
     const int status =
         core_status(core->call_after(stream, stream_passed, job), "cannot use the stream");
@@ -273,13 +281,16 @@ static int start(struct plan *plan, const struct job_options *options, const ato
     const int status = prepare(job, &waits);
     if (!status && !waits) {
         *started = job;
-        end_wait(job, 0);
+        pthread_mutex_lock(&job->lock);
+        job->waits--;
+        wake(job);
+        pthread_mutex_unlock(&job->lock);
         return 0;
     }
     pthread_mutex_lock(&job->lock);
     failure_keep(&job->failure, status);
     job->waits--;
-    job->needs_dispatch = true;
+    job->needs_dispatch = !job->waits;
     for (work(job); !job->done; work(job)) {
         job->caller_is_idle = true;
         pthread_cond_wait(&job->changed, &job->lock);

@@ -93,7 +93,7 @@ int new_file_create(struct new_file *file, struct sluice_source *source, uint64_
     if (direct)
         (void)file_go_direct(fd);
     status = source_adopt(source, fd);
-    return status ? status : file_reserve(fd, size);
+    return status ? status : file_reserve(source->fd, size);
 }
 
 static int give_temporary_name(struct new_file *file)

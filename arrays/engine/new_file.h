@@ -5,6 +5,9 @@
 #include "arrays/engine/saves.h"
 #include "arrays/source.h"
 
+/* Below this, a trip to the drive for each write costs more than the cache's copy saves. */
+#define LEAST_DIRECT_WRITE (256 * 1024)
+
 struct new_file {
     struct sluice_source *source; /* Holds the descriptor. */
     char *temporary;              /* Beside the source's location. */

@@ -91,9 +91,13 @@ static int fill_window(struct worker *worker, const struct extent *extent, uint6
     }
     const size_t skew = step->file->direct ? (size_t)(window->bytes - worker->buffer.bytes) : 0;
     const size_t enough = skew + (window->to - from);
-    return open_file_read(step->file, window->bytes - skew,
-                          step->file->direct ? align_up(enough, PAGE_BYTES) : enough, enough,
-                          from - skew);
+    const int result = open_file_read(step->file, window->bytes - skew,
+                                      step->file->direct ? align_up(enough, PAGE_BYTES) : enough,
+                                      enough, from - skew);
+    /* Told apart from a failure of HIP, so that a caller can turn to another copy. */
+    return result == -EIO && extent->encoding.kind
+               ? FAIL(EBADMSG, "damaged: the drive cannot read it")
+               : result;
 }
 
 static int read_extent(struct worker *worker, struct extent *extent)

@@ -24,50 +24,45 @@ static PyObject *wrap_job(int result, sluice_job *job, PyObject *held)
     return capsule;
 }
 
-/* None gives NULL. */
-static bool read_extents(PyObject *pool, PyObject *tuple, const uint64_t **extents)
+/* Each item is (array, start, count, address, capacity, dtype). */
+static bool plan_item(PyObject *pool, PyObject *item, struct plan *plan)
 {
-    if (tuple == Py_None)
-        return true;
-    const Py_ssize_t count = PyTuple_Size(tuple);
-    uint64_t *values = count < 0 ? NULL : scratch(pool, (size_t)count, sizeof *values);
-    for (Py_ssize_t i = 0; values && i < count && !PyErr_Occurred(); i++)
-        values[i] = PyLong_AsUnsignedLongLong(PyTuple_GET_ITEM(tuple, i));
-    *extents = values;
-    return !PyErr_Occurred();
+    PyObject *start, *count;
+    sluice_part part = {0};
+    if (!PyArg_ParseTuple(item, "O&OOO&Ki", to_pointer, &part.array, &start, &count, to_pointer,
+                          &part.data, &part.capacity, &part.dtype) ||
+        !read_numbers(pool, start, &part.start) || !read_numbers(pool, count, &part.count))
+        return false;
+    const int result = plan_add_part(plan, &part);
+    return !result || raise_sluice_error(result);
 }
 
-/* Each item is (array, start, count, address, capacity). */
 static PyObject *load(PyObject *module UNUSED, PyObject *args)
 {
-    PyObject *pool, *items;
-    struct stream stream;
-    if (!PyArg_ParseTuple(args, "O!O!O&", &PyList_Type, &pool, &PyList_Type, &items,
-                          to_optional_stream, &stream))
+    PyObject *pool, *items, *order;
+    int on_host, result;
+    struct job_options options;
+    if (!PyArg_ParseTuple(args, "O!O!pO", &PyList_Type, &pool, &PyList_Type, &items, &on_host,
+                          &order) ||
+        !read_order(pool, order, &options))
         return NULL;
-    const size_t count = (size_t)PyList_GET_SIZE(items);
-    sluice_part *parts = scratch(pool, count, sizeof *parts);
-    if (!parts)
-        return NULL;
-    for (size_t i = 0; i < count; i++) {
-        PyObject *start, *extent;
-        if (!PyArg_ParseTuple(PyList_GET_ITEM(items, (Py_ssize_t)i), "O&OOO&K", to_pointer,
-                              &parts[i].array, &start, &extent, to_pointer, &parts[i].data,
-                              &parts[i].capacity) ||
-            !read_extents(pool, start, &parts[i].start) ||
-            !read_extents(pool, extent, &parts[i].count))
+    /* The host has no allocations that a request must keep inside. */
+    struct plan plan = {.one_allocation = on_host};
+    for (Py_ssize_t i = 0; i < PyList_Size(items); i++) {
+        if (!plan_item(pool, PyList_GetItem(items, i), &plan)) {
+            plan_free(&plan);
             return NULL;
+        }
     }
     sluice_job *job = NULL;
-    int result;
-    ON_DEVICE_OF(&stream, result = sluice_load(parts, count, stream.handle, &job));
+    WITHOUT_GIL(result = engine_start(&plan, &options, &job));
     return wrap_job(result, job, pool);
 }
 
 /* Each item is (name, dtype, shape, fortran_order, descr, address, size). */
 static sluice_part *read_arrays(PyObject *pool, PyObject *items)
 {
-    const size_t count = (size_t)PyList_GET_SIZE(items);
+    const size_t count = (size_t)PyList_Size(items);
     sluice_part *parts = scratch(pool, count, sizeof *parts);
     sluice_array *arrays = parts ? scratch(pool, count, sizeof *arrays) : NULL;
     if (!arrays)
@@ -75,13 +70,13 @@ static sluice_part *read_arrays(PyObject *pool, PyObject *items)
     for (size_t i = 0; i < count; i++) {
         PyObject *shape;
         int dtype, fortran_order;
-        if (!PyArg_ParseTuple(PyList_GET_ITEM(items, (Py_ssize_t)i), "siO!pzO&K", &arrays[i].name,
+        if (!PyArg_ParseTuple(PyList_GetItem(items, (Py_ssize_t)i), "siO!pzO&K", &arrays[i].name,
                               &dtype, &PyTuple_Type, &shape, &fortran_order, &arrays[i].descr,
                               to_pointer, &parts[i].data, &parts[i].capacity) ||
-            !read_extents(pool, shape, &arrays[i].shape))
+            !read_numbers(pool, shape, &arrays[i].shape))
             return NULL;
         arrays[i].dtype = (sluice_dtype)dtype;
-        arrays[i].ndim = (unsigned)PyTuple_GET_SIZE(shape);
+        arrays[i].ndim = (unsigned)PyTuple_Size(shape);
         arrays[i].fortran_order = fortran_order;
         parts[i].array = &arrays[i];
     }
@@ -90,32 +85,50 @@ static sluice_part *read_arrays(PyObject *pool, PyObject *items)
 
 static sluice_pair *read_pairs(PyObject *pool, PyObject *items)
 {
-    sluice_pair *pairs = scratch(pool, (size_t)PyList_GET_SIZE(items), sizeof *pairs);
-    for (Py_ssize_t i = 0; pairs && i < PyList_GET_SIZE(items); i++)
-        if (!PyArg_ParseTuple(PyList_GET_ITEM(items, i), "ss", &pairs[i].key, &pairs[i].value))
+    sluice_pair *pairs = scratch(pool, (size_t)PyList_Size(items), sizeof *pairs);
+    for (Py_ssize_t i = 0; pairs && i < PyList_Size(items); i++)
+        if (!PyArg_ParseTuple(PyList_GetItem(items, i), "yy", &pairs[i].key, &pairs[i].value))
             return NULL;
     return pairs;
 }
 
 static PyObject *save(PyObject *module UNUSED, PyObject *args)
 {
-    PyObject *pool, *items, *metadata;
+    PyObject *pool, *items, *metadata, *streams;
     const char *path;
-    int format;
     sluice_save_options options = {.struct_size = sizeof options};
-    struct stream stream;
+    struct job_options order;
     const sluice_part *parts;
-    if (!PyArg_ParseTuple(args, "O!yO!O!iIO&", &PyList_Type, &pool, &path, &PyList_Type, &items,
-                          &PyList_Type, &metadata, &format, &options.flags, to_optional_stream,
-                          &stream) ||
-        !(parts = read_arrays(pool, items)) || !(options.metadata = read_pairs(pool, metadata)))
+    if (!PyArg_ParseTuple(args, "O!yO!O!iIO", &PyList_Type, &pool, &path, &PyList_Type, &items,
+                          &PyList_Type, &metadata, &options.format, &options.flags, &streams) ||
+        !read_order(pool, streams, &order) || !(parts = read_arrays(pool, items)) ||
+        !(options.metadata = read_pairs(pool, metadata)))
         return NULL;
-    options.format = (sluice_format)format;
-    options.metadata_count = (size_t)PyList_GET_SIZE(metadata);
-    const size_t count = (size_t)PyList_GET_SIZE(items);
+    options.metadata_count = (size_t)PyList_Size(metadata);
+    const size_t count = (size_t)PyList_Size(items);
     sluice_job *job = NULL;
     int result;
-    ON_DEVICE_OF(&stream, result = sluice_save(path, parts, count, &options, stream.handle, &job));
+    WITHOUT_GIL(result = save_start(path, parts, count, &options, order, &job));
+    return wrap_job(result, job, pool);
+}
+
+/* The two tables are bytes: pairs of 64-bit words. */
+static PyObject *save_bytes(PyObject *module UNUSED, PyObject *args)
+{
+    PyObject *pool, *streams;
+    const char *path;
+    struct byte_runs bytes;
+    Py_ssize_t runs, places;
+    int durable, result;
+    struct job_options order;
+    if (!PyArg_ParseTuple(args, "O!yy#y#pO", &PyList_Type, &pool, &path, &bytes.runs, &runs,
+                          &bytes.places, &places, &durable, &streams) ||
+        !read_order(pool, streams, &order))
+        return NULL;
+    bytes.count = (size_t)runs / sizeof *bytes.runs;
+    bytes.place_count = (size_t)places / sizeof *bytes.places;
+    sluice_job *job = NULL;
+    WITHOUT_GIL(result = save_bytes_start(path, &bytes, durable, order, &job));
     return wrap_job(result, job, pool);
 }
 
@@ -150,6 +163,7 @@ static PyObject *cancel_job(PyObject *module UNUSED, PyObject *args)
 PyMethodDef job_methods[] = {
     {"load", load, METH_VARARGS, NULL},
     {"save", save, METH_VARARGS, NULL},
+    {"save_bytes", save_bytes, METH_VARARGS, NULL},
     {"wait_job", wait_job, METH_O, NULL},
     {"cancel_job", cancel_job, METH_VARARGS, NULL},
     {0},

@@ -3,6 +3,7 @@
 #include "native.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* DLPack's layouts. Distributions still ship headers from before its versioned form. */
 struct dlpack_tensor {
@@ -28,12 +29,15 @@ enum {
     DLPACK_COPIED = 2
 };
 
-static PyObject *address_of(PyObject *module UNUSED, PyObject *args)
+/* The view must outlive the address. */
+static PyObject *address_of(PyObject *module UNUSED, PyObject *view)
 {
-    PyObject *view;
-    if (!PyArg_ParseTuple(args, "O!", &PyMemoryView_Type, &view))
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(view, &buffer, PyBUF_FULL_RO) < 0)
         return NULL;
-    return PyLong_FromVoidPtr(PyMemoryView_GET_BUFFER(view)->buf);
+    void *const address = buffer.buf;
+    PyBuffer_Release(&buffer);
+    return PyLong_FromVoidPtr(address);
 }
 
 PyObject *new_shape(const int64_t *sizes, int count)
@@ -42,7 +46,7 @@ PyObject *new_shape(const int64_t *sizes, int count)
     for (int i = 0; tuple && i < count; i++) {
         PyObject *size = PyLong_FromLongLong(sizes[i]);
         if (size)
-            PyTuple_SET_ITEM(tuple, i, size);
+            PyTuple_SetItem(tuple, i, size);
         else
             Py_CLEAR(tuple);
     }
@@ -80,21 +84,29 @@ struct span {
     Py_ssize_t size;
 };
 
+static PyTypeObject *span_type;
+
+/* One array that is kept must not keep a whole model, so a mapping's spans have their pages to
+ * themselves, and give them back. */
+static void give_back(const struct span *span, const struct span *mapping)
+{
+    const uintptr_t page = (uintptr_t)getpagesize(), first = (uintptr_t)span->address & -page;
+    /* Or the kernel would fill the gaps between kept arrays again, to make huge pages. */
+    madvise(mapping->address, (size_t)mapping->size, MADV_NOHUGEPAGE);
+    madvise((void *)first, (uintptr_t)span->address - first + (uintptr_t)span->size, MADV_DONTNEED);
+}
+
 static void free_span(PyObject *object)
 {
     struct span *span = (struct span *)object;
-    if (!span->owner) {
+    const struct span *owner = (struct span *)span->owner;
+    if (!owner)
         WITHOUT_GIL(munmap(span->address, (size_t)span->size));
-    } else if (Py_IS_TYPE(span->owner, &span_type)) {
-        /* One tensor that is kept must not keep the pages of a whole model. */
-        const uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)span->address;
-        const uintptr_t first = (start + page - 1) & -page;
-        const uintptr_t end = (start + (uintptr_t)span->size) & -page;
-        if (first < end)
-            madvise((void *)first, end - first, MADV_DONTNEED);
-    }
+    else if (Py_IS_TYPE(span->owner, span_type) && !owner->owner && span->size)
+        give_back(span, owner);
     Py_XDECREF(span->owner);
     PyObject_Free(span);
+    Py_DECREF(span_type);
 }
 
 static int export_span(PyObject *object, Py_buffer *view, int flags)
@@ -103,18 +115,19 @@ static int export_span(PyObject *object, Py_buffer *view, int flags)
     return PyBuffer_FillInfo(view, object, span->address, span->size, 0, flags);
 }
 
-PyTypeObject span_type = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "sluice._native.Span",
-    .tp_basicsize = sizeof(struct span),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_dealloc = free_span,
-    .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = export_span},
-};
+bool add_span_type(PyObject *module)
+{
+    static PyType_Slot slots[] = {
+        {Py_tp_dealloc, (void *)free_span}, {Py_bf_getbuffer, (void *)export_span}, {0}};
+    static PyType_Spec spec = {"sluice._native.Span", sizeof(struct span), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    span_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return span_type && PyModule_AddType(module, span_type) == 0;
+}
 
 static PyObject *new_span(PyObject *owner, void *address, Py_ssize_t size)
 {
-    struct span *span = PyObject_New(struct span, &span_type);
+    struct span *span = PyObject_New(struct span, span_type);
     if (span) {
         span->owner = Py_XNewRef(owner);
         span->address = address;
@@ -150,7 +163,7 @@ static PyObject *map_memory(PyObject *module UNUSED, PyObject *args)
 PyMethodDef memory_methods[] = {
     {"span_of", span_of, METH_VARARGS, NULL},
     {"map_memory", map_memory, METH_VARARGS, NULL},
-    {"address_of", address_of, METH_VARARGS, NULL},
+    {"address_of", address_of, METH_O, NULL},
     {"describe_dlpack", describe_dlpack, METH_O, NULL},
     {0},
 };

@@ -8,39 +8,17 @@ int to_pointer(PyObject *number, void *pointer)
     return !PyErr_Occurred();
 }
 
-static PyObject *make_error(const char *maker, int number, const char *sentence)
-{
-    PyObject *errors = PyImport_ImportModule("sluice._errors");
-    if (!errors)
-        return NULL;
-    PyObject *error =
-        PyObject_CallMethod(errors, maker, "iN", number, PyUnicode_DecodeFSDefault(sentence));
-    Py_DECREF(errors);
-    return error;
-}
-
-PyObject *new_error(int number, const char *sentence)
-{
-    return make_error("from_hipfile", number, sentence);
-}
-
-PyObject *raise_error(PyObject *error)
-{
-    if (error) {
-        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-        Py_DECREF(error);
-    }
-    return NULL;
-}
-
-PyObject *last_hipfile_error(int number)
-{
-    return new_error(number, hipFileExtLastErrorMessage());
-}
-
 PyObject *raise_sluice_error(int code)
 {
-    return raise_error(make_error("from_sluice", -code, sluice_last_error()));
+    PyObject *errors = PyImport_ImportModule("sluice._errors");
+    PyObject *error = errors ? PyObject_CallMethod(errors, "from_sluice", "iN", -code,
+                                                   PyUnicode_DecodeFSDefault(sluice_last_error()))
+                             : NULL;
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+    Py_XDECREF(errors);
+    return NULL;
 }
 
 PyObject *new_list(size_t count, PyObject *(*item)(const void *source, size_t i),
@@ -50,7 +28,7 @@ PyObject *new_list(size_t count, PyObject *(*item)(const void *source, size_t i)
     for (size_t i = 0; list && i < count; i++) {
         PyObject *made = item(source, i);
         if (made)
-            PyList_SET_ITEM(list, (Py_ssize_t)i, made);
+            PyList_SetItem(list, (Py_ssize_t)i, made);
         else
             Py_CLEAR(list);
     }
@@ -63,7 +41,19 @@ void *scratch(PyObject *pool, size_t count, size_t size)
     PyObject *block = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)(count * size + 1));
     const bool kept = block && PyList_Append(pool, block) == 0;
     Py_XDECREF(block);
-    return kept ? memset(PyByteArray_AS_STRING(block), 0, count * size) : NULL;
+    return kept ? memset(PyByteArray_AsString(block), 0, count * size) : NULL;
+}
+
+bool read_numbers(PyObject *pool, PyObject *tuple, const uint64_t **numbers)
+{
+    if (tuple == Py_None)
+        return true;
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    uint64_t *values = count < 0 ? NULL : scratch(pool, (size_t)count, sizeof *values);
+    for (Py_ssize_t i = 0; values && i < count && !PyErr_Occurred(); i++)
+        values[i] = PyLong_AsUnsignedLongLong(PyTuple_GetItem(tuple, i));
+    *numbers = values;
+    return !PyErr_Occurred();
 }
 
 bool await_result(int (*attempt)(void *argument, int timeout_ms), void *argument, int *result)
@@ -80,15 +70,15 @@ bool await_result(int (*attempt)(void *argument, int timeout_ms), void *argument
 
 static bool fill(PyObject *module)
 {
-    PyMethodDef *const tables[] = {file_methods,  job_methods,     loader_methods, memory_methods,
-                                   queue_methods, runtime_methods, set_methods};
-    for (size_t i = 0; i < Py_ARRAY_LENGTH(tables); i++)
+    PyMethodDef *const tables[] = {file_methods,   job_methods,    loader_methods,
+                                   memory_methods, stream_methods, set_methods};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)
             return false;
 #define ADD(name) (PyModule_AddIntConstant(module, #name, SLUICE_##name) == 0)
     return ADD(CACHED) && ADD(DIRECT) && ADD(SKIP_BAD) && ADD(NO_SYNC) && ADD(SHUFFLE) &&
            ADD(DROP_LAST) && ADD(EVEN_RANKS) && ADD(NPY) && ADD(SAFETENSORS) && ADD(HOST) &&
-           ADD(PINNED) && ADD(DEVICE) && PyModule_AddType(module, &span_type) == 0 &&
+           ADD(PINNED) && ADD(DEVICE) && ADD(CHECKSUMS) && add_span_type(module) &&
            PyModule_AddStringConstant(module, "version", sluice_version()) == 0;
 }
 
@@ -99,6 +89,7 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
+    (void)core_bind(); /* It is linked in. */
     PyObject *module = PyModule_Create(&definition);
     if (module && !fill(module))
         Py_CLEAR(module);

@@ -2,19 +2,30 @@
 
 #include "native.h"
 
+#include "arrays/engine/saves.h"
+
 const char **borrow_paths(PyObject *pool, PyObject *paths)
 {
-    const char **texts = scratch(pool, (size_t)PyList_GET_SIZE(paths), sizeof *texts);
-    for (Py_ssize_t i = 0; texts && i < PyList_GET_SIZE(paths); i++)
-        if (!PyArg_Parse(PyList_GET_ITEM(paths, i), "y", &texts[i]))
+    const char **texts = scratch(pool, (size_t)PyList_Size(paths), sizeof *texts);
+    for (Py_ssize_t i = 0; texts && i < PyList_Size(paths); i++)
+        if (!PyArg_Parse(PyList_GetItem(paths, i), "y", &texts[i]))
             return NULL;
     return texts;
 }
 
 static PyObject *new_text(const char *text)
 {
-    return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape")
-                : PyUnicode_FromString("");
+    text = text ? text : "";
+    if (!strstr(text, "\xc0\x80"))
+        return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+    PyObject *raw = PyBytes_FromString(text);
+    PyObject *whole =
+        raw ? PyObject_CallMethod(raw, "replace", "yy#", "\xc0\x80", "", (Py_ssize_t)1) : NULL;
+    PyObject *decoded =
+        whole ? PyUnicode_FromEncodedObject(whole, "utf-8", "surrogateescape") : NULL;
+    Py_XDECREF(raw);
+    Py_XDECREF(whole);
+    return decoded;
 }
 
 PyObject *describe_array(const sluice_array *array)
@@ -52,7 +63,7 @@ static PyObject *open_set(PyObject *module UNUSED, PyObject *args)
     if (!PyArg_ParseTuple(args, "O!O!I", &PyList_Type, &pool, &PyList_Type, &paths, &flags) ||
         !(texts = borrow_paths(pool, paths)))
         return NULL;
-    const size_t count = (size_t)PyList_GET_SIZE(paths);
+    const size_t count = (size_t)PyList_Size(paths);
     sluice_set *set;
     int result;
     WITHOUT_GIL(result = sluice_open_many(texts, count, flags, &set));
@@ -70,6 +81,63 @@ static PyObject *open_set(PyObject *module UNUSED, PyObject *args)
                          new_list(pairs, metadata_at, set));
 }
 
+static void release_source(PyObject *capsule)
+{
+    struct sluice_source *source = PyCapsule_GetPointer(capsule, "source");
+    WITHOUT_GIL(source_release(source));
+}
+
+PyObject *wrap_source(struct sluice_source *source)
+{
+    PyObject *capsule = PyCapsule_New(source, "source", release_source);
+    if (!capsule)
+        source_release(source);
+    return capsule;
+}
+
+/* Each item is (name, dtype, shape, offset, its CRC-32 or -1). */
+static bool add_array(PyObject *pool, PyObject *item, struct sluice_source *source)
+{
+    PyObject *shape;
+    long long checksum;
+    sluice_array array = {.descr = ""};
+    if (!PyArg_ParseTuple(item, "siO!KL", &array.name, &array.dtype, &PyTuple_Type, &shape,
+                          &array.offset, &checksum) ||
+        !read_numbers(pool, shape, &array.shape))
+        return false;
+    array.ndim = (unsigned)PyTuple_Size(shape);
+    int status = array_measure(&array, &array.size);
+    if (!status && (array.offset > source->size || array.size > source->size - array.offset))
+        status = FAIL(EBADMSG, "truncated: it ends inside '%.200s'", array.name);
+    const struct sluice_encoding sum = {array.offset, array.size, 0, CHECKSUM_CRC32,
+                                        (uint64_t)checksum};
+    array.encoding = checksum < 0 ? NULL : &sum;
+    status = error_in(source->path, status ? status : source_add(source, &array));
+    return !status || raise_sluice_error(status);
+}
+
+static PyObject *own_array_at(const void *source, size_t i)
+{
+    return describe_array(&((const struct sluice_source *)source)->arrays[i]);
+}
+
+/* For arrays whose places in a file the caller knows. Gives (owner, arrays). */
+static PyObject *arrays_at(PyObject *module UNUSED, PyObject *args)
+{
+    PyObject *pool, *items;
+    const char *path;
+    struct sluice_source *source;
+    int result;
+    if (!PyArg_ParseTuple(args, "O!yO!", &PyList_Type, &pool, &path, &PyList_Type, &items))
+        return NULL;
+    WITHOUT_GIL(saves_await(path); result = source_open(NULL, path, NO_HEADERS, &source));
+    PyObject *owner = result ? raise_sluice_error(result) : wrap_source(source);
+    for (Py_ssize_t i = 0; owner && i < PyList_Size(items); i++)
+        if (!add_array(pool, PyList_GetItem(items, i), source))
+            Py_CLEAR(owner);
+    return owner ? Py_BuildValue("NN", owner, new_list(source->count, own_array_at, source)) : NULL;
+}
+
 /* Gives {name: (number, bits)}. */
 static PyObject *dtypes(PyObject *module UNUSED, PyObject *none UNUSED)
 {
@@ -85,6 +153,7 @@ static PyObject *dtypes(PyObject *module UNUSED, PyObject *none UNUSED)
 
 PyMethodDef set_methods[] = {
     {"open_set", open_set, METH_VARARGS, NULL},
+    {"arrays_at", arrays_at, METH_VARARGS, NULL},
     {"dtypes", dtypes, METH_NOARGS, NULL},
     {0},
 };

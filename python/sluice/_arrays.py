@@ -21,6 +21,9 @@ Selection = Union[Iterable[str], Mapping[str, Any], None]
 
 _ALIGNMENT = 64
 _PAGE = 4096
+# Arrays below this size share blocks of memory, of about the next.
+_SMALL = 64 * 1024
+_BLOCK = 256 * 1024
 
 
 @dataclasses.dataclass(eq=False, slots=True)
@@ -89,6 +92,13 @@ class ArrayInfo:
 
     def _as_bytes(self) -> ArrayInfo:
         return dataclasses.replace(self, dtype="uint8", shape=(self.nbytes,))
+
+    @property
+    def _place(self) -> int:
+        """For `allocate`: the offset that its memory may mirror, and still be aligned."""
+        if self._start is not None or self.offset % (16 if self.dtype == "complex128" else 8):
+            return 0
+        return self.offset
 
     @property
     def _label(self) -> str:
@@ -191,26 +201,53 @@ def _check_fit(array: ArrayInfo, memory: Memory) -> None:
         raise ValueError(f"{array._label} is in Fortran order, so its buffer must be plain bytes")
 
 
-def load_job(arrays: Sequence[ArrayInfo], memories: Sequence[Memory]) -> Job:
-    parts = [
-        (array._address, array._start, array._count, memory.address, memory.nbytes)
-        for array, memory in zip(arrays, memories)
+def arrays_at(
+    path: Path, arrays: Iterable[tuple[str, str, Sequence[int], int, int | None]]
+) -> list[ArrayInfo]:
+    """Arrays of any file. Each is a name, a dtype, a shape, an offset, and a CRC-32 or None."""
+    items = [
+        (name, _dtypes.KNOWN[dtype][0], tuple(shape), offset, -1 if crc is None else crc)
+        for name, dtype, shape, offset, crc in arrays
     ]
-    name = arrays[0].path if arrays else ""
-    return Job(lambda stream: _native.load([arrays, memories], parts, stream), memories, name)
+    owner, found = _native.arrays_at([], os.path.join(os.getcwdb(), os.fsencode(path)), items)
+    return [ArrayInfo(*array, owner) for array in found]
+
+
+def load_job(
+    arrays: Sequence[ArrayInfo],
+    memories: Sequence[Memory],
+    dtypes: Sequence[str | None] | None = None,
+) -> Job:
+    """Each of `dtypes` is what its array is converted to, or None."""
+    numbers = [_dtypes.KNOWN[each][0] if each else 0 for each in dtypes or [None] * len(arrays)]
+    parts = [
+        (array._address, array._start, array._count, memory.address, memory.nbytes, number)
+        for array, memory, number in zip(arrays, memories, numbers)
+    ]
+    on_host = not any(memory.on_device for memory in memories)
+    return Job(lambda order: _native.load([arrays, memories], parts, on_host, order), memories)
 
 
 def allocate(sizes_and_offsets: Iterable[tuple[int, int]]) -> list[Memory]:
-    """Host memory for arrays, each of which gives its pages back when it is dropped. An array
-    starts where it does in its file's page if it can, which lets a direct transfer skip staging."""
-    places, end = [], 0
+    """Host memory for arrays, in blocks that give their pages back when their last array is dropped.
+    A large array has a block of its own, and starts where it does in its file's page, so that a
+    direct read needs no staging."""
+    blocks: list[list[tuple[int, int]]] = []
+    end, room = 0, 0
     for size, offset in sizes_and_offsets:
-        mirrors = size >= 16 * _PAGE and offset % _ALIGNMENT == 0
-        end += (offset - end) % _PAGE if mirrors else -end % _ALIGNMENT
-        places.append((end, size))
-        end += size
+        end += -end % _ALIGNMENT
+        if size >= _SMALL or size >= room:
+            end += -end % _PAGE + (offset % _PAGE if size >= _SMALL and offset % 8 == 0 else 0)
+            room = 0 if size >= _SMALL else _BLOCK
+            blocks.append([])
+        blocks[-1].append((end, size))
+        end, room = end + size, room - size - _ALIGNMENT
     mapping, base = _native.map_memory(end or 1)
-    return [
-        Memory(_native.span_of(mapping, base + at, size), base + at, size, "uint8", (size,), False)
-        for at, size in places
-    ]
+    memories = []
+    for block in blocks:
+        start = block[0][0]
+        owner = _native.span_of(mapping, base + start, sum(block[-1]) - start)
+        for at, size in block:
+            span = _native.span_of(owner, base + at, size)
+            memories.append(Memory(span, base + at, size, "uint8", (size,), False))
+    return memories

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import array
 import atexit
 import concurrent.futures
 import operator
 import os
 import threading
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from . import _errors, _native
-from ._futures import Future, Transfer, start_collector
+from ._futures import Future, Transfer, start_collector, transfer_error
+from ._jobs import order_for
 from ._memory import Memory, memory_of
-from ._streams import Stream, handle_of
+from ._streams import handle_of
+
+T = TypeVar("T")
 
 _OPEN_FLAGS = {
     "r": os.O_RDONLY,
@@ -26,7 +31,7 @@ _OPEN_FLAGS = {
 _BRIEF_BYTES = 1 << 20
 
 # The library drops unfinished I/O at exit.
-_writes: set[Future[int]] = set()
+_writes: set[Future[Any]] = set()
 atexit.register(lambda: concurrent.futures.wait(_writes.copy()))
 _registering = threading.Lock()
 
@@ -43,21 +48,21 @@ os.register_at_fork(after_in_child=_forget_parent)
 class _Descriptor:
     """An open file, which each process registers for itself. Transfers hold it until they end."""
 
-    def __init__(self, number: int) -> None:
-        self.number = number
-        self.handle = self._process = 0
-        self._in_flight: set[Future[int]] = set()
-        self._failed_writes: list[Future[int]] = []
+    def __init__(self, number: int, name: str) -> None:
+        self.number, self._name, self._process = number, name, 0
+        self.handle: object = None
+        self._in_flight: set[Future[Any]] = set()
+        self._failed_writes: list[Future[Any]] = []
 
     def register(self) -> None:
         if self._process != os.getpid():
             with _registering:
                 if self._process != os.getpid():
-                    self.handle = _native.register_file(self.number)
+                    self.handle = _native.open_file(self.number, os.fsencode(self._name))
                     self._in_flight, self._failed_writes = set(), []
                     self._process = os.getpid()
 
-    def track(self, transfer: Future[int], write: bool, on_stream: bool) -> None:
+    def track(self, transfer: Future[Any], write: bool, on_stream: bool) -> None:
         # The callback must not hold `self`, since a future keeps its callbacks.
         in_flight, failed_writes = self._in_flight, self._failed_writes
 
@@ -67,7 +72,7 @@ class _Descriptor:
             in_flight.discard(done)
             _writes.discard(done)
 
-        if not on_stream:
+        if write or not on_stream:
             in_flight.add(transfer)
         if write:
             _writes.add(transfer)
@@ -81,12 +86,10 @@ class _Descriptor:
                 if not write._asked.is_set:
                     write.result()
 
-    # The defaults outlive the modules at exit.
-    def close(self, os: Any = os, deregister: Any = _native.deregister_file) -> None:
-        number, self.number = self.number, -1
+    # The default outlives the modules at exit.
+    def close(self, os: Any = os) -> None:
+        number, self.number, self.handle = self.number, -1, None
         if number >= 0:
-            if self._process == os.getpid():
-                deregister(self.handle)
             os.close(number)
 
     __del__ = close
@@ -111,7 +114,7 @@ class File:
         self._flags = _OPEN_FLAGS[mode] | (os.O_DIRECT if direct else 0)
         # Opening a FIFO would otherwise wait, before it could be refused.
         number = os.open(file, self._flags | os.O_NONBLOCK, 0o666)
-        self._descriptor: _Descriptor | None = _Descriptor(number)
+        self._descriptor: _Descriptor | None = _Descriptor(number, self.name)
         os.set_blocking(number, True)
         self._open_descriptor()
 
@@ -130,13 +133,13 @@ class File:
     ) -> Future[int]:
         """Starts a read, once the work queued on `buf` has run. It is short only at the end of
         the file. `task_size` is ignored: the library splits transfers by itself."""
-        return self._start(False, memory_of(buf, writable=True), size, file_offset)
+        return self._start_one(False, memory_of(buf, writable=True), size, file_offset)
 
     def pwrite(
         self, buf: Any, size: int | None = None, file_offset: int = 0, task_size: int | None = None
     ) -> Future[int]:
         """Starts a write, once the work queued on `buf` has run."""
-        return self._start(True, memory_of(buf, writable=False), size, file_offset)
+        return self._start_one(True, memory_of(buf, writable=False), size, file_offset)
 
     def read(
         self, buf: Any, size: int | None = None, file_offset: int = 0, task_size: int | None = None
@@ -184,14 +187,30 @@ class File:
         """Queues a write on `stream`: work queued there afterwards may change the buffer."""
         return self._enqueue(True, buf, handle_of(stream), size, file_offset, dev_offset)
 
+    def pread_many(
+        self, buffers: Any, file_offsets: Any, *, blocks: Any = None, stream: Any = None
+    ) -> Future[list[int]]:
+        """Starts a read into each buffer, from its offset, in no order among themselves.
+
+        With `blocks`, `buffers` is one paged array, and block `blocks[i]` of its first axis is read
+        from `file_offsets[i]`. With a `stream`, work queued there afterwards sees the bytes.
+        """
+        return self._start_many(False, buffers, file_offsets, blocks, stream)
+
+    def pwrite_many(
+        self, buffers: Any, file_offsets: Any, *, blocks: Any = None, stream: Any = None
+    ) -> Future[list[int]]:
+        """As `pread_many`, but writes."""
+        return self._start_many(True, buffers, file_offsets, blocks, stream)
+
     def sync(self) -> None:
         """Waits as `close` does, and makes what has been written durable."""
         self._open_descriptor().drain()
         os.fsync(self.fileno())
 
     def close(self) -> None:
-        """Waits for each `pread` and `pwrite`, and raises the failure of a write that nobody has
-        asked about. What is queued on streams still runs."""
+        """Waits for every write and each `pread`, and raises the failure of a write that nobody has
+        asked about. Reads that are queued on streams still run."""
         descriptor, self._descriptor = self._descriptor, None
         if descriptor:
             descriptor.drain()
@@ -220,63 +239,107 @@ class File:
             raise ValueError(f"{self.name} is closed")
         try:
             descriptor.register()
-        except OSError as error:
-            raise _errors.about_file(error, self.name) from None
+        except (ValueError, OSError) as refusal:
+            raise _errors.Error(str(refusal)) from None
         return descriptor
 
-    def _request(
-        self, write: bool, memory: Memory, size: int | None, file_offset: int, skip: int
-    ) -> tuple[_Descriptor, _native._Request]:
+    def _descriptor_for(self, write: bool) -> _Descriptor:
         descriptor = self._open_descriptor()
         if self._flags & os.O_ACCMODE == (os.O_RDONLY if write else os.O_WRONLY):
             raise ValueError(f"{self.name} is not open for {'writing' if write else 'reading'}")
-        skip, file_offset = operator.index(skip), operator.index(file_offset)
-        size = memory.nbytes - skip if size is None else operator.index(size)
-        if skip < 0 or size < 0 or skip + size > memory.nbytes:
-            raise ValueError(f"{size} bytes at {skip} do not lie in a buffer of {memory.nbytes}")
-        if not 0 <= file_offset < 2**63 - size:
-            raise ValueError(f"{size} bytes at {file_offset} cannot lie in a file")
-        return descriptor, (descriptor.handle, write, memory.address + skip, size, file_offset)
+        return descriptor
 
     def _run(self, write: bool, memory: Memory, size: int | None, offset: int, skip: int) -> int:
-        _held, request = self._request(write, memory, size, offset, skip)
+        address, size, offset = _one_range(memory, size, offset, skip)
         signals_come_here = threading.current_thread() is threading.main_thread()
-        if memory.on_device or not request[3] or (request[3] > _BRIEF_BYTES and signals_come_here):
-            return self._start(write, memory, size, offset, skip).result()
-        try:
-            return _native.transfer(request)
-        except OSError as error:
-            raise _errors.about_file(error, self.name) from None
-
-    def _start(
-        self, write: bool, memory: Memory, size: int | None, offset: int, skip: int = 0
-    ) -> Future[int]:
-        descriptor, request = self._request(write, memory, size, offset, skip)
-        transfer = Transfer(self.name, memory, descriptor)
-        if not request[3]:
-            transfer._finish(0)
-            return transfer
-        start_collector()
-        if stream := memory.ready_after:
-            _native.start_after(transfer, request, stream)
-        else:
-            _native.start(transfer, request)
-        descriptor.track(transfer, write, on_stream=False)
-        return transfer
+        if memory.on_device or not size or (size > _BRIEF_BYTES and signals_come_here):
+            return self._start_one(write, memory, size, offset, skip).result()
+        handle = self._descriptor_for(write).handle
+        outcome = _native.transfer_now(handle, write, address, size, offset)
+        if isinstance(outcome, int):
+            return outcome
+        raise transfer_error(self.name, *outcome)
 
     def _enqueue(
-        self, write: bool, buf: Any, handle: int, size: int | None, offset: int, skip: int
+        self, write: bool, buf: Any, stream: int, size: int | None, offset: int, skip: int
     ) -> Future[int]:
-        memory = memory_of(buf, writable=not write, consumer=handle)
-        descriptor, request = self._request(write, memory, size, offset, skip)
-        stream = Stream(handle, memory.device)
-        if memory.producer and memory.producer.handle != handle:
-            _native.order_streams(memory.producer, stream)
-        transfer = Transfer(self.name, memory, descriptor)
+        memory = memory_of(buf, writable=not write, consumer=stream)
+        return self._start_one(write, memory, size, offset, skip, stream)
+
+    def _start_one(
+        self,
+        write: bool,
+        memory: Memory,
+        size: int | None,
+        offset: int,
+        skip: int = 0,
+        stream: int | None = None,
+    ) -> Future[int]:
+        address, size, offset = _one_range(memory, size, offset, skip)
+        ranges = address, 0, bytes(8), _words([size]), _words([offset])
+        return self._start(write, [memory], ranges, stream, sum)
+
+    def _start_many(
+        self, write: bool, buffers: Any, file_offsets: Any, blocks: Any, stream: Any
+    ) -> Future[list[int]]:
+        handle = None if stream is None else handle_of(stream)
+        offsets = _integers(file_offsets)
+        if blocks is None:
+            memories = [memory_of(each, writable=not write, consumer=handle) for each in buffers]
+            base, unit = 0, 1
+            places, sizes = [each.address for each in memories], [each.nbytes for each in memories]
+        else:
+            memories = [memory_of(buffers, writable=not write, consumer=handle)]
+            places, count = _integers(blocks), (*memories[0].shape, 0)[0]
+            if places and not 0 <= min(places) <= max(places) < count:
+                raise IndexError(f"blocks {min(places)} to {max(places)} are not all among {count}")
+            base, unit = memories[0].address, memories[0].nbytes // (count or 1)
+            sizes = [unit] * len(places)
+        if len(offsets) != len(places):
+            raise ValueError(f"there are {len(offsets)} offsets for {len(places)} blocks")
+        for offset in (min(offsets), max(offsets)) if offsets else ():
+            _check_offset(max(sizes), offset)
+        ranges = base, unit, _words(places), _words(sizes), _words(offsets)
+        return self._start(write, memories, ranges, handle, list)
+
+    def _start(
+        self,
+        write: bool,
+        memories: list[Memory],
+        ranges: tuple[int, int, bytes, bytes, bytes],
+        stream: int | None,
+        shape: Callable[[list[int]], T],
+    ) -> Future[T]:
+        descriptor = self._descriptor_for(write)
+        transfer = Transfer(self.name, shape, memories, descriptor)
         start_collector()
-        _native.start_on(transfer, request if request[3] else None, stream)
-        descriptor.track(transfer, write, on_stream=True)
+        order = order_for(memories, stream)
+        if refusal := _native.start_transfer([], transfer, descriptor.handle, write, ranges, order):
+            raise transfer_error(self.name, *refusal)
+        descriptor.track(transfer, write, on_stream=stream is not None)
         return transfer
+
+
+def _integers(numbers: Any) -> list[int]:
+    return list(numbers.tolist() if hasattr(numbers, "tolist") else numbers)
+
+
+def _words(numbers: Sequence[int]) -> bytes:
+    return array.array("Q", numbers).tobytes()
+
+
+def _check_offset(size: int, offset: int) -> None:
+    if not 0 <= offset < 2**63 - size:
+        raise ValueError(f"{size} bytes at {offset} cannot lie in a file")
+
+
+def _one_range(memory: Memory, size: int | None, offset: int, skip: int) -> tuple[int, int, int]:
+    skip, offset = operator.index(skip), operator.index(offset)
+    size = memory.nbytes - skip if size is None else operator.index(size)
+    if skip < 0 or size < 0 or skip + size > memory.nbytes:
+        raise ValueError(f"{size} bytes at {skip} do not lie in a buffer of {memory.nbytes}")
+    _check_offset(size, offset)
+    return memory.address + skip, size, offset
 
 
 def _reopen(name: str, direct: bool) -> File:

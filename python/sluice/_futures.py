@@ -7,6 +7,7 @@ import os
 import threading
 import warnings
 import weakref
+from collections.abc import Callable
 from typing import TypeVar
 
 from . import _errors, _native
@@ -60,20 +61,26 @@ class Future(concurrent.futures.Future[T]):
     check_bytes_done = get
 
 
-class Transfer(Future[int]):
-    """One read or write. Its result is the number of bytes moved."""
+class Transfer(Future[T]):
+    """Reads or writes of a file. `shape` makes the result from the bytes that each has moved."""
 
-    def __init__(self, name: str, *held: object) -> None:
+    def __init__(self, name: str, shape: Callable[[list[int]], T], *held: object) -> None:
         super().__init__()
-        self._name = name
-        self._held = held
+        self._name, self._shape, self._held = name, shape, held
 
-    def _finish(self, outcome: int | OSError) -> None:
+    def _finish(self, outcome: list[int] | tuple[int, str]) -> None:
         self._held = ()
-        if isinstance(outcome, int):
-            self.set_result(outcome)
+        if isinstance(outcome, list):
+            self.set_result(self._shape(outcome))
         else:
-            self.set_exception(_errors.about_file(outcome, self._name))
+            self.set_exception(transfer_error(self._name, *outcome))
+
+
+def transfer_error(name: str, number: int, sentence: str) -> OSError:
+    """The system's own failure is an OSError as `os.pread` would raise it, but with the file."""
+    if sentence.endswith(os.strerror(number)):
+        return OSError(number, os.strerror(number), name)
+    return _errors.Error(sentence if sentence.startswith(name) else f"{name}: {sentence}")
 
 
 _lock = threading.Lock()
@@ -81,7 +88,7 @@ _collecting = False
 
 
 def _collect_once() -> None:
-    for transfer, outcome in _native.collect():
+    for transfer, outcome in reversed(_native.collect()):
         transfer._finish(outcome)
 
 
@@ -95,7 +102,7 @@ def start_collector() -> None:
     global _collecting
     with _lock:
         if not _collecting:
-            _native.open_queue()
+            _native.reset_transfers()
             thread = threading.Thread(target=_collect, name="sluice-futures", daemon=True)
             try:
                 thread.start()

@@ -2,91 +2,76 @@
 
 from __future__ import annotations
 
-import concurrent.futures
-import os
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from . import _native
-from ._futures import Future, Transfer, start_collector
+from ._futures import Future
 from ._memory import Memory
 from ._streams import CURRENT_DEVICE, Stream
 
 T = TypeVar("T")
+Order = tuple[list[Stream], bool]
+"""The streams whose queued work comes first, and whether later work on that one comes after."""
 
 _STOP_WITHIN_MS = 1000
 
-# The saves under way, and the file of each. A save waits for earlier ones to its file, which could
-# otherwise end later and put older data in its place.
-_saves: dict[Future[Any], str] = {}
-os.register_at_fork(after_in_child=_saves.clear)
+
+def order_for(memories: Iterable[Memory], stream: int | None) -> Order:
+    on_device = [memory for memory in memories if memory.on_device]
+    if stream is None:
+        return list({memory.ready_after for memory in on_device if memory.ready_after}), False
+    consumer = Stream(stream, on_device[0].device if on_device else CURRENT_DEVICE)
+    for producer in {memory.producer for memory in on_device}:
+        if producer and producer != consumer:
+            _native.order_streams(producer, consumer)
+    return [consumer], True
+
+
+class Started:
+    """A job under way. Dropping it cancels the job, and waits until its memory is left alone."""
+
+    def __init__(self, job: object) -> None:
+        self._job = job
+
+    def wait(self) -> None:
+        _native.wait_job(self._job)
+
+    def abandon(self) -> None:
+        if not _native.cancel_job(self._job, _STOP_WITHIN_MS):
+            # The file has stalled. A thread holds the memory, so that Ctrl-C need not wait.
+            threading.Thread(target=_native.cancel_job, args=(self._job, -1), daemon=True).start()
 
 
 class Job:
-    """Work for the library on some memory. `start` hands it over, for a stream or for none."""
+    """Work for the library on some memory."""
 
-    def __init__(
-        self,
-        start: Callable[[Stream | None], object],
-        memories: Iterable[Memory],
-        path: str,
-        is_save: bool = False,
-    ) -> None:
-        self._start = start
-        self._on_device = [memory for memory in memories if memory.on_device]
-        self._path, self._is_save = path, is_save
-        self._earlier = [save for save, other in _saves.copy().items() if is_save and other == path]
+    def __init__(self, start: Callable[[Order], object], memories: Iterable[Memory]) -> None:
+        self._start, self._memories = start, memories
+
+    def start(self, stream: int | None = None) -> Started:
+        return Started(self._start(order_for(self._memories, stream)))
 
     def run(self) -> None:
-        self._run_after(self._mark_producers())
+        started = self.start()
+        try:
+            started.wait()
+        except BaseException:
+            started.abandon()
+            raise
 
     def submit(self, finish: Callable[[], T], stream: int | None = None) -> Future[T]:
         """The future's result is that of `finish`, which runs once the I/O has succeeded."""
-        if stream is None:
-            marks = self._mark_producers()
-            future = _in_background(lambda: self._run_after(marks), finish)
-        else:
-            job = self._start_on(stream)
-            future = _in_background(lambda: _native.wait_job(job), finish)
-        if self._is_save:
-            _saves[future] = self._path
-            future.add_done_callback(_forget_save)
-        return future
-
-    def _start_on(self, stream: int) -> object:
-        concurrent.futures.wait(self._earlier)
-        consumer = Stream(stream, self._on_device[0].device if self._on_device else CURRENT_DEVICE)
-        for producer in {memory.producer for memory in self._on_device}:
-            if producer and producer != consumer:
-                _native.order_streams(producer, consumer)
-        return self._start(consumer)
-
-    def _mark_producers(self) -> list[Transfer]:
-        marks = []
-        for stream in {memory.ready_after for memory in self._on_device}:
-            assert stream
-            start_collector()
-            marks.append(Transfer(self._path))
-            _native.start_after(marks[-1], None, stream)
-        return marks
-
-    def _run_after(self, marks: list[Transfer]) -> None:
-        concurrent.futures.wait(self._earlier)
-        for mark in marks:
-            mark.result()
-        job = self._start(None)
         try:
-            _native.wait_job(job)
-        except BaseException:
-            if not _native.cancel_job(job, _STOP_WITHIN_MS):
-                # The file has stalled. A thread holds the memory, so that Ctrl-C need not wait.
-                threading.Thread(target=_native.cancel_job, args=(job, -1), daemon=True).start()
-            raise
-
-
-def _forget_save(future: Any) -> None:
-    _saves.pop(future, None)
+            return _in_background(self.start(stream).wait, finish)
+        except (OSError, ValueError) as failure:
+            # The caller must not go on to queue work that counts on the stream's order.
+            if stream is not None:
+                raise
+            future: Future[T] = Future()
+            future.set_exception(failure.with_traceback(None))
+            return future
 
 
 def _in_background(wait: Callable[[], object], finish: Callable[[], T]) -> Future[T]:

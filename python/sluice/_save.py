@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import array
+import itertools
 import os
 import pathlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from . import _dtypes, _native
 from ._arrays import Path, cache_flags, has_suffix
 from ._futures import Future
-from ._jobs import Job
+from ._jobs import Job, Order
 from ._memory import Memory, memory_of
-from ._streams import Stream, handle_of
+from ._streams import handle_of
 
 
 def save(
@@ -47,7 +49,7 @@ def save_async(
 
 
 def _memories(arrays: Mapping[str, Any], stream: int | None) -> dict[str, Memory]:
-    return convert_each(arrays, lambda array: memory_of(array, writable=False, consumer=stream))
+    return convert_each(arrays, lambda each: memory_of(each, writable=False, consumer=stream))
 
 
 def convert_each(arrays: Mapping[str, Any], convert: Callable[[Any], Memory]) -> dict[str, Memory]:
@@ -55,20 +57,20 @@ def convert_each(arrays: Mapping[str, Any], convert: Callable[[Any], Memory]) ->
     if not isinstance(arrays, Mapping):
         raise TypeError(f"expected a dict of names and arrays, not a {type(arrays).__name__}")
     memories = {}
-    for name, array in arrays.items():
+    for name, each in arrays.items():
         try:
-            memories[name] = convert(array)
+            memories[name] = convert(each)
         except (TypeError, ValueError) as refusal:
             kind = TypeError if isinstance(refusal, TypeError) else ValueError
             raise kind(f"cannot save {name!r}: {refusal}") from None
     return memories
 
 
-def _check_text(text: object, what: str) -> None:
+def _encode(text: object, what: str) -> bytes:
+    """The library's strings hold a null character as two other bytes."""
     if not isinstance(text, str):
         raise TypeError(f"{what} must be a str, not {text!r}")
-    if "\0" in text:
-        raise ValueError(f"{what} cannot hold a null character: {text!r}")
+    return text.encode().replace(b"\0", b"\xc0\x80")
 
 
 def save_job(
@@ -78,30 +80,42 @@ def save_job(
     *,
     sync: bool = True,
     direct: bool | None = None,
+    checksums: bool = False,
 ) -> Job:
     name = os.fsdecode(path)
     if not os.path.basename(name):
         raise ValueError(f"{name!r} is not the name of a file")
     if has_suffix(name, ".npz"):
         raise ValueError(f"{name}: .npz files can be read but not written; use .safetensors")
-    pairs = list((metadata or {}).items())
-    for key, value in pairs:
-        _check_text(key, "a key of the metadata")
-        _check_text(value, f"the metadata's {key!r}")
+    pairs = [
+        (_encode(key, "a key of the metadata"), _encode(value, f"the metadata's {key!r}"))
+        for key, value in (metadata or {}).items()
+    ]
     arrays = []
     for key, memory in memories.items():
-        _check_text(key, "an array's name")
+        if b"\xc0" in _encode(key, "an array's name"):
+            raise ValueError(f"an array's name cannot hold a null character: {key!r}")
         number, _ = _dtypes.KNOWN.get(memory.dtype, (0, 0))
         if not number and not memory.descr:
             raise TypeError(f"cannot save {key!r}: its type is {memory.dtype}")
         layout = memory.shape, memory.fortran_order, memory.descr
         arrays.append((key, number, *layout, memory.address, memory.nbytes))
-    # A job in the background must not follow a later chdir.
-    target = str(pathlib.Path(name).absolute())
     kind = _native.NPY if has_suffix(name, ".npy") else _native.SAFETENSORS
-    flags = cache_flags(direct) | (0 if sync else _native.NO_SYNC)
+    flags = cache_flags(direct) | (0 if sync else _native.NO_SYNC) | checksums * _native.CHECKSUMS
 
-    def start(stream: Stream | None) -> object:
-        return _native.save([memories], os.fsencode(target), arrays, pairs, kind, flags, stream)
+    def start(order: Order) -> object:
+        return _native.save([memories], os.fsencode(name), arrays, pairs, kind, flags, order)
 
-    return Job(start, memories.values(), target, is_save=True)
+    return Job(start, memories.values())
+
+
+def write_job(
+    path: Path, memories: Sequence[Memory], crcs: Sequence[tuple[int, int]] = (), *, sync: bool = True
+) -> Job:
+    """Saves the bytes of `memories`, one after another. Each of `crcs` is the index of one, and the
+    offset in the file where its CRC-32 goes."""
+    target = os.fsencode(pathlib.Path(os.fsdecode(path)).absolute())
+    runs = array.array("Q", itertools.chain(*((each.address, each.nbytes) for each in memories)))
+    places = array.array("Q", itertools.chain(*crcs))
+    tables = runs.tobytes(), places.tobytes()
+    return Job(lambda order: _native.save_bytes([memories], target, *tables, sync, order), memories)

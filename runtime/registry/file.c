@@ -274,7 +274,9 @@ int file_adopt(int fd, hipFileHandle_t *handle)
     if (error) {
         (void)close(fd);
         mem_free(file);
-        return fail(-error, "%s", error_text(-error));
+        return error == -ESPIPE
+                   ? fail(hipFileInvalidFileType, "it is neither a regular file nor a block device")
+                   : fail(-error, "%s", error_text(-error));
     }
     file->home = placement_of_drive(file->driver->placement, file->io.drive);
     return publish_for_arrays(file, handle);

@@ -116,7 +116,7 @@ def test_the_last_of_two_saves_to_a_file_stays(hip):
     release = stream.hold()
     first = sluice.save_async("data", {"older": older})
     second = sluice.save_async("./data", {"newer": VALUES})
-    assert stays_pending(second)
+    second.result(60)
     release()
     first.result(60), second.result(60)
     assert list(sluice.open("data")) == ["newer"]

@@ -120,7 +120,7 @@ def test_ctrl_c_during_a_stalled_save_leaves_the_earlier_file(run_python):
         release = stream.hold()
 
         def start_stalled(*arguments):
-            job = start(*arguments[:-1], (stream.ptr, 0))
+            job = start(*arguments[:-1], ([(stream.ptr, 0)], True))
             signal.setitimer(signal.ITIMER_REAL, 0.5)
             return job
 
