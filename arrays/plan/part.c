@@ -180,11 +180,12 @@ static int plan_slice(struct plan *plan, const sluice_part *part, const struct s
     uint64_t start = array->strides ? array->offset : mapping->offset;
     for (unsigned i = 0; array->strides && i < array->ndim; i++)
         start += slice->start[i] * array->strides[i];
-    const uint64_t end = array->strides
-                             ? start + strided_span(array, slice->count)
-                             : mapping_rows_at(mapping, mapping->size - 1, mapping->size).offset + 1;
-    const int status = plan_add(plan, &(struct extent){.source = array->source,
-                                                       .encoding = range_for(array, slice, start, end)});
+    const uint64_t end =
+        array->strides ? start + strided_span(array, slice->count)
+                       : mapping_rows_at(mapping, mapping->size - 1, mapping->size).offset + 1;
+    const int status =
+        plan_add(plan, &(struct extent){.source = array->source,
+                                        .encoding = range_for(array, slice, start, end)});
     if (status || !array->strides)
         return status ? status : plan_map(plan, mapping);
     return error_in(array->source->path,

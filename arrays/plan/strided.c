@@ -30,8 +30,8 @@ static int map_each(struct plan *plan, struct mapping mapping, const struct mapp
     return status;
 }
 
-int strided_map(struct plan *plan, const sluice_array *array, const uint64_t *count, uint64_t offset,
-                void *memory)
+int strided_map(struct plan *plan, const sluice_array *array, const uint64_t *count,
+                uint64_t offset, void *memory)
 {
     const uint64_t element = sluice_dtype_bits(array->dtype) / 8;
     struct mapping_axis sorted[SLUICE_MAX_DIMS], axes[SLUICE_MAX_DIMS], repeats[SLUICE_MAX_DIMS];

@@ -9,5 +9,5 @@ uint64_t strided_span(const sluice_array *array, const uint64_t *count);
 
 /* Gives the last extent the mappings from a box of the array, whose first element is at `offset`,
  * to dense memory in C order. */
-int strided_map(struct plan *plan, const sluice_array *array, const uint64_t *count, uint64_t offset,
-                void *memory);
+int strided_map(struct plan *plan, const sluice_array *array, const uint64_t *count,
+                uint64_t offset, void *memory);

@@ -2,5 +2,6 @@
 file(GLOB harnesses CONFIGURE_DEPENDS fuzz_*.c)
 foreach(harness ${harnesses})
     string(REGEX REPLACE ".*/fuzz_(.*)\\.c$" "\\1" format ${harness})
-    sluice_suite(fuzz-${format} PLAIN SOURCES mutate.c fuzz.c ${harness} LIBRARIES sluice_arrays)
+    sluice_suite(fuzz-${format} PLAIN SOURCES mutate.c fuzz.c zip_writer.c ${harness}
+                 LIBRARIES sluice_arrays)
 endforeach()

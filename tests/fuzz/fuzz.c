@@ -1,5 +1,6 @@
 #include "tests/fuzz/fuzz.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,15 @@ bool fuzz_one(const unsigned char *bytes, size_t size)
     return status == 0;
 }
 
+/* It may be compressed, so only a load shows whether it is in the file. */
+static void load_member(const sluice_array *array)
+{
+    const sluice_part part = {.array = array, .data = malloc(array->size + 1)};
+    const int status = sluice_load(&part, 1, SLUICE_NO_STREAM, NULL);
+    REQUIRE(status == 0 || status == -EBADMSG);
+    free(part.data);
+}
+
 int fuzz_open(int fd, size_t size, bool tiled)
 {
     char path[32];
@@ -37,8 +47,12 @@ int fuzz_open(int fd, size_t size, bool tiled)
     uint64_t end = size, measured;
     for (size_t i = sluice_count(set); i-- > 0;) {
         const sluice_array *array = sluice_at(set, i);
-        REQUIRE(array->offset >= 10 && array->offset <= size && *array->descr);
-        REQUIRE(tiled ? array->size == end - array->offset : array->size <= size - array->offset);
+        REQUIRE(array->offset >= 10 && *array->descr);
+        if (!tiled && array->encoding)
+            load_member(array);
+        else
+            REQUIRE(array->offset <= size && (tiled ? array->size == end - array->offset
+                                                    : array->size <= size - array->offset));
         REQUIRE(sluice_part_size(&(sluice_part){.array = array}, &measured) == 0);
         REQUIRE(measured == array->size);
         end = array->offset;
