@@ -35,23 +35,29 @@ struct BatchState : Resource {
         slots.clear();
     }
 
-    // Nobody will take the results that are left. A cancelled read loses nothing, but a write does.
+    // Nobody will take the results that are left. A cancelled read loses nothing, but a write does,
+    // so the reads are cancelled only once the writes have ended.
     void list_failures() noexcept
     {
-        if (vacant.size() < slots.size())
-            (void)hipFileBatchIOCancel(batch);
+        auto writes = std::count_if(slots.begin(), slots.end(),
+                                    [](const Pending &slot) { return slot.goal == Goal::write; });
+        bool cancelled = false;
         for (std::size_t left = slots.size() - vacant.size(); left > 0; left--) {
+            if (writes == 0 && !std::exchange(cancelled, true))
+                (void)hipFileBatchIOCancel(batch);
             hipFileIOEvents_t event{};
             unsigned count = 1;
             if (hipFileBatchIOGetStatus(batch, 1, &count, &event, nullptr).err || count == 0)
                 break;
             Pending &slot = *static_cast<Pending *>(event.cookie);
+            writes -= slot.goal == Goal::write;
             if (event.status == hipFileCanceled)
                 continue;
             list_failure(slot, slot.result_of(event));
             slot.goal = Goal::read;
         }
-        // The writes that are left were cancelled here, or may have been when the driver closed.
+        // The writes that are left were cancelled by the user, or may have been when the driver
+        // closed.
         for (const Pending &slot : slots) {
             if (slot.goal == Goal::write)
                 list_failure(slot,
@@ -81,8 +87,8 @@ struct BatchState : Resource {
 
 } // namespace detail
 
-// Any thread may submit, wait or cancel. Destroying a batch cancels what it has not finished,
-// and leaves the failures that were not taken to File::flush and check_failures.
+// Any thread may submit, wait or cancel. Destroying a batch waits for its writes, cancels its
+// reads, and leaves the failures that were not taken to File::flush and check_failures.
 class Batch
 {
 public:
@@ -125,8 +131,11 @@ public:
         const unsigned count = detail::narrow_count(params.size());
         if (!check(hipFileBatchIOSubmit(native(), count, params.data(), 0), errors))
             return;
-        for (std::size_t i = 0; i < requests.size(); i++)
-            *vacant[first + i] = detail::Pending(requests[i]);
+        for (std::size_t i = 0; i < requests.size(); i++) {
+            detail::Pending &slot = *vacant[first + i] = detail::Pending(requests[i]);
+            if (slot.goal == detail::Goal::write)
+                slot.batch_share = slot.file.lock()->batch_writes;
+        }
         vacant.resize(first);
     }
 

@@ -104,6 +104,10 @@ public:
     {
         return !code_;
     }
+    bool failed() const noexcept
+    {
+        return code_ && *code_;
+    }
     void fail(std::error_code code, const std::string &sentence) const
     {
         if (!code_)

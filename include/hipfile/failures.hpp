@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <cstdio>
 #include <exception>
 #include <map>
 #include <memory>
@@ -26,8 +27,17 @@ namespace hipfile
 namespace detail
 {
 
+struct OpenFile;
+
 // Tells a File from all others, even once it is closed, without keeping it open.
-using FileId = std::weak_ptr<const void>;
+using FileId = std::weak_ptr<OpenFile>;
+
+inline bool is_among(const FileId &file, const std::vector<FileId> &files) noexcept
+{
+    return std::any_of(files.rbegin(), files.rend(), [&](const FileId &id) {
+        return !id.owner_before(file) && !file.owner_before(id);
+    });
+}
 
 // Equal for all Stream objects that stand for one HIP stream.
 using StreamId = std::pair<hipStream_t, std::thread::id>;
@@ -80,11 +90,13 @@ public:
         return ++last;
     }
 
-    void add(std::uint64_t number, const Failure &failure, std::optional<StreamId> stream) noexcept
+    // `holder` lives as long as a future that could still report the failure.
+    void add(std::uint64_t number, const Failure &failure, std::optional<StreamId> stream = {},
+             std::weak_ptr<const void> holder = {}) noexcept
     {
         const std::lock_guard<std::mutex> guard(lock_);
         try {
-            entries_.emplace(number, Entry{failure, stream});
+            entries_.emplace(number, Entry{failure, stream, std::move(holder)});
         } catch (const std::bad_alloc &) {
             overflowed_ = true;
         }
@@ -98,7 +110,7 @@ public:
         } catch (const std::bad_alloc &) {
             failure = Failure::caught();
         }
-        instance().add(next_number(), failure, {});
+        instance().add(next_number(), failure);
     }
     void remove(std::uint64_t number) noexcept
     {
@@ -112,44 +124,81 @@ public:
         const std::lock_guard<std::mutex> guard(lock_);
         for (auto &entry : entries_) {
             if (entry.second.stream == stream)
-                entry.second.stream.reset();
+                entry.second.stream_end = std::min(entry.second.stream_end, next_number());
+        }
+    }
+    // The operation `number` has written to `file`, perhaps what a failed one did not deliver.
+    void spoil(const FileId &file, StreamId stream, std::uint64_t number)
+    {
+        const std::lock_guard<std::mutex> guard(lock_);
+        for (auto entry = std::make_reverse_iterator(entries_.lower_bound(number));
+             entry != entries_.rend(); ++entry) {
+            if (!entry->second.is_on(stream, number))
+                continue;
+            // An earlier write has been here, and has gone on to the rest.
+            if (is_among(file, entry->second.written_later))
+                break;
+            entry->second.written_later.push_back(file);
         }
     }
 
     // Each of these takes its failures off the list, and reports them as one.
     void report_all(OnError errors)
     {
-        report(errors, [](std::uint64_t, const Entry &) { return true; });
+        report(errors, no_end, [](const Entry &) { return true; });
     }
     void report_stream(StreamId stream, OnError errors)
     {
-        report(errors, [&](std::uint64_t, const Entry &entry) { return entry.stream == stream; });
+        const std::uint64_t now = next_number();
+        report(errors, no_end, [&](const Entry &entry) { return entry.is_on(stream, now); });
     }
-    void report_writes(const FileId &file, std::uint64_t before, OnError errors)
+    // Those ahead of the operation `number` on its stream, whose futures are gone.
+    void report_dropped(StreamId stream, std::uint64_t number, OnError errors)
     {
-        report(errors, [&](std::uint64_t number, const Entry &entry) {
-            const auto &files = entry.failure.unwritten;
-            return number < before &&
-                   std::any_of(files.begin(), files.end(), [&](const FileId &id) {
-                       return !id.owner_before(file) && !file.owner_before(id);
-                   });
+        report(errors, number, [&](const Entry &entry) {
+            return entry.is_on(stream, number) && entry.holder.expired();
+        });
+    }
+    void report_file(const FileId &file, std::uint64_t before, OnError errors)
+    {
+        report(errors, before, [&](const Entry &entry) {
+            return is_among(file, entry.failure.unwritten) || is_among(file, entry.written_later);
+        });
+    }
+    // The library itself speaks of the writes that it drops at exit.
+    void report_losses(OnError errors)
+    {
+        report(errors, no_end, [](const Entry &entry) {
+            return entry.failure.code != hipFileDriverClosing &&
+                   !(entry.failure.unwritten.empty() && entry.written_later.empty());
         });
     }
 
+    static constexpr std::uint64_t no_end = UINT64_MAX;
+
 private:
     struct Entry {
+        // Whether it is on the stream that had this id at the operation `number`.
+        bool is_on(StreamId id, std::uint64_t number) const noexcept
+        {
+            return stream == id && number < stream_end;
+        }
+
         Failure failure;
         std::optional<StreamId> stream;
+        std::weak_ptr<const void> holder;
+        std::uint64_t stream_end = no_end;
+        std::vector<FileId> written_later{}; // Or flushed, by its stream.
     };
     using Entries = std::map<std::uint64_t, Entry>;
 
-    template <class Wanted> void report(OnError errors, Wanted wanted)
+    template <class Wanted> void report(OnError errors, std::uint64_t before, Wanted wanted)
     {
         Entries taken;
         std::unique_lock<std::mutex> guard(lock_);
-        for (auto next = entries_.begin(); next != entries_.end();) {
+        for (auto next = entries_.begin(); next != entries_.end() && next->first < before;) {
             const auto entry = next++;
-            if (wanted(entry->first, entry->second))
+            if (wanted(entry->second))
                 taken.insert(taken.end(), entries_.extract(entry));
         }
         const bool overflowed = taken.empty() && std::exchange(overflowed_, false);
@@ -180,6 +229,23 @@ private:
     Entries entries_;
     bool overflowed_ = false;
 };
+
+// It is made before the program's own static objects, and so outlives their destructors.
+struct HIPFILE_API LastWords {
+    ~LastWords()
+    {
+        try {
+            Unreported::instance().report_losses({});
+        } catch (const std::exception &error) {
+            std::fprintf(stderr, "hipfile: a file is not as it was meant to be written: %s\n",
+                         error.what());
+        } catch (...) {
+            std::fputs("hipfile: a file is not as it was meant to be written: a callback threw\n",
+                       stderr);
+        }
+    }
+};
+HIPFILE_API inline LastWords last_words;
 
 } // namespace detail
 

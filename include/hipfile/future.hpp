@@ -17,6 +17,7 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace hipfile
 {
@@ -30,7 +31,7 @@ inline std::chrono::nanoseconds bounded(std::chrono::duration<double> timeout) n
     return std::chrono::ceil<std::chrono::nanoseconds>(std::chrono::duration<double>(seconds));
 }
 
-class Operation
+class Operation : public std::enable_shared_from_this<Operation>
 {
 public:
     Operation() = default;
@@ -57,6 +58,10 @@ public:
                 operation->failure = {code_of(status), "the stream has failed"};
             if (operation->failure.code)
                 operation->blame();
+            if (operation->accepted_on) {
+                for (const FileId &file : operation->written)
+                    operation->unreported.spoil(file, *operation->accepted_on, operation->number);
+            }
         } catch (...) {
             operation->failure = Failure::caught();
         }
@@ -71,6 +76,11 @@ public:
         std::unique_lock<std::mutex> guard(lock_);
         return done_ ||
                (timeout.count() > 0 && changed_.wait_for(guard, timeout, [this] { return done_; }));
+    }
+    void wait()
+    {
+        std::unique_lock<std::mutex> guard(lock_);
+        changed_.wait(guard, [this] { return done_; });
     }
     // Waits, and reports the failure if there is one.
     void finish(OnError errors)
@@ -101,6 +111,8 @@ public:
     std::shared_ptr<Operation> self;
     std::shared_ptr<Resource> stream;
     std::optional<StreamId> accepted_on; // Not set if the call has reported a refusal.
+    std::vector<FileId> written;         // Or flushed.
+    bool borrows_container = false;
     // Callbacks write it, and the future takes it once the operation is done.
     Failure failure;
 
@@ -119,14 +131,15 @@ private:
     virtual void let_go() noexcept = 0;
 
     // Reports the failures of other operations that make this one's success worthless.
-    virtual void report_earlier(OnError)
+    virtual void report_earlier(OnError errors)
     {
+        unreported.report_dropped(*accepted_on, number, errors);
     }
 
     void list_failure() noexcept
     {
         if (failure.code && accepted_on)
-            unreported.add(number, failure, accepted_on);
+            unreported.add(number, failure, accepted_on, weak_from_this());
     }
 
     void announce() noexcept
@@ -161,16 +174,29 @@ template <class T> class Awaiter;
 
 } // namespace detail
 
-// Destroying one neither waits nor cancels. A failure that get() has not reported is reported by
-// Stream::synchronize, whether the future is still there or not.
+// Destroying one cancels nothing, and waits only if its operation uses a vector or array of the
+// caller's. A failure that get() has not reported is reported by Stream::synchronize or a flush,
+// whether the future is still there or not.
 template <class T> class Future
 {
 public:
     Future() noexcept = default;
     Future(Future &&) noexcept = default;
-    Future &operator=(Future &&) noexcept = default;
+    Future &operator=(Future &&other) noexcept
+    {
+        Future replaced(std::move(other));
+        outcome_.swap(replaced.outcome_);
+        return *this;
+    }
+    // The container was made first, so its destructor may be the next to run.
+    ~Future()
+    {
+        if (outcome_ && outcome_->borrows_container && !detail::WithoutHip::active())
+            outcome_->wait();
+    }
 
-    // Waits for this operation alone and gives its outcome, once: the future is then empty.
+    // Waits for this operation and gives its outcome, once: the future is then empty. It also fails
+    // for an earlier operation of the stream whose future was dropped, since it may rest on that.
     T get(OnError errors = {})
     {
         if (!outcome_) {

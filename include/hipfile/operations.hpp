@@ -26,20 +26,24 @@ struct Extent {
 namespace detail
 {
 
+// What is left in a result that the library does not store, as it may not once main has returned.
+constexpr ssize_t no_result = -hipFileDriverClosing;
+
 class Transfer : public Outcome<std::size_t>
 {
 public:
-    Transfer(const File &file, const Request &request)
-        : request_(request), params_(request.native(nullptr)), name_(file.name())
+    Transfer(const File &file, const Request &request, unsigned flags = 0)
+        : request_(request), params_(request.native(nullptr)), name_(file.name()), flags_(flags)
     {
+        request_.join(*this);
+        // A function that chooses late may refer to main's variables.
+        if (request_.owns_memory() && !(flags & HIPFILE_EXT_LATE))
+            flags_ |= HIPFILE_EXT_LASTING;
     }
 
     hipFileError_t start(hipStream_t on)
     {
-        const auto enqueue = request_.goal == Goal::write ? hipFileWriteAsync : hipFileReadAsync;
-        auto &range = params_.u.batch;
-        return enqueue(params_.fh, range.devPtr_base, &range.size, &range.file_offset,
-                       &range.devPtr_offset, &result_, on);
+        return hipFileExtTransferAsync(&params_, &result_, flags_, on);
     }
 
 protected:
@@ -70,7 +74,7 @@ protected:
 
     Pending request_;
     hipFileIOParams_t params_;
-    ssize_t result_ = 0;
+    ssize_t result_ = no_result;
 
 private:
     void blame() override
@@ -79,42 +83,15 @@ private:
     }
 
     std::string name_;
-};
-
-// A batch of one, which can read ahead without the stream being registered. Registering would fix
-// the arguments of everyone's operations on the stream, and undoing it would wait for them.
-class EarlyRead : public Transfer
-{
-public:
-    using Transfer::Transfer;
-
-    hipFileError_t start(hipStream_t on)
-    {
-        return hipFileExtBatchAsync(1, &params_, &event_, HIPFILE_EXT_READ_AHEAD, on);
-    }
-
-private:
-    void conclude() override
-    {
-        const Result result = request_.result_of(event_);
-        if (result.error)
-            fail(result.error, params_.u.batch.size, params_.u.batch.file_offset,
-                 request_.cause_of(result));
-        else
-            value = result.bytes;
-    }
-
-    hipFileIOEvents_t event_{};
+    unsigned flags_;
 };
 
 template <class Choose> class LateTransfer : public Transfer
 {
 public:
-    // The offsets start out negative so that a stream registered to fix them refuses the call.
     LateTransfer(const File &file, const Request &request, Choose choose)
-        : Transfer(file, request), choose_(std::move(choose))
+        : Transfer(file, request, HIPFILE_EXT_LATE), choose_(std::move(choose))
     {
-        params_.u.batch.file_offset = params_.u.batch.devPtr_offset = -1;
     }
 
     hipFileError_t start(hipStream_t on)
@@ -172,14 +149,17 @@ class StreamBatch : public Outcome<std::vector<Result>>
 {
 public:
     StreamBatch(const std::vector<Request> &requests, unsigned flags)
-        : events_(requests.size()), flags_(flags)
+        : events_(requests.size(), {nullptr, hipFileFailed, static_cast<std::size_t>(no_result)}),
+          flags_(flags | HIPFILE_EXT_LASTING)
     {
         params_.reserve(requests.size());
         requests_.reserve(requests.size());
         value.reserve(requests.size());
         for (const Request &request : requests) {
             params_.push_back(request.native(nullptr));
-            requests_.emplace_back(request);
+            requests_.emplace_back(request).join(*this);
+            if (!requests_.back().owns_memory())
+                flags_ = flags;
             value.push_back({request.tag(), 0, {}});
         }
     }
@@ -224,8 +204,9 @@ private:
 class Flush : public Outcome<void>
 {
 public:
-    explicit Flush(const File &file) : file_(file.native()), id_(file.file_), name_(file.name())
+    explicit Flush(const File &file) : file_(file.native()), name_(file.name())
     {
+        written.emplace_back(file.file_);
     }
 
     hipFileError_t start(hipStream_t on)
@@ -241,20 +222,19 @@ private:
     }
     void blame() override
     {
-        failure.unwritten.push_back(id_);
+        failure.unwritten = written;
     }
     void let_go() noexcept override
     {
     }
     void report_earlier(OnError errors) override
     {
-        unreported.report_writes(id_, number, errors);
+        unreported.report_file(written.front(), number, errors);
     }
 
     hipFileHandle_t file_;
-    FileId id_;
     std::string name_;
-    ssize_t result_ = 0;
+    ssize_t result_ = no_result;
 };
 
 template <class Function> class Call : public Outcome<void>

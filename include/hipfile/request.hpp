@@ -32,8 +32,6 @@ enum class Goal {
     write
 };
 
-class Pending;
-
 } // namespace detail
 
 // One transfer of a batch. It keeps its file and its memory alive. `tag` comes back in the Result.
@@ -127,6 +125,17 @@ public:
             return ends_after(result.bytes, memory.size());
         return result.error.message();
     }
+    bool owns_memory() const noexcept
+    {
+        return memory.owner_ != nullptr;
+    }
+    // Tells a stream operation what this request means for it.
+    void join(Operation &operation) const
+    {
+        operation.borrows_container |= memory.borrows_container_;
+        if (goal == Goal::write && !is_among(file, operation.written))
+            operation.written.push_back(file);
+    }
     // Notes in `failure` that this request is among its causes.
     void blame(Failure &failure) const
     {
@@ -138,6 +147,7 @@ public:
     FileId file;
     std::uint64_t tag = 0;
     Goal goal = Goal::read;
+    std::shared_ptr<const void> batch_share; // See OpenFile::batch_writes.
 };
 
 // Too many for `unsigned` is still too many for the library, which then says so.

@@ -19,14 +19,12 @@
 #include <span>
 #endif
 
-#define HIPFILE_MAY_COUNT_ELEMENTS                                                                 \
-    [[deprecated("this size is in bytes, and the pointer's elements are larger: pass the "         \
-                 "container itself, or use Span::elements or Span::bytes")]]
-
 namespace hipfile
 {
 namespace detail
 {
+
+class Pending;
 
 // The user's deleter may call HIP, so it gets the care that ours do.
 struct ForeignOwner : Resource {
@@ -100,22 +98,19 @@ public:
         foreign->owner = std::move(owner);
         owner_ = std::move(foreign);
     }
+    // With elements larger than a byte, {data(), size()} would move only some of them.
     template <class T, detail::IfWide<T> = 0>
-    HIPFILE_MAY_COUNT_ELEMENTS ConstSpan(const T *data, std::size_t size) noexcept
-        : ConstSpan(static_cast<const void *>(data), size)
-    {
-    }
+    ConstSpan(const T *, std::size_t) = delete; // Use Span::elements or Span::bytes.
     template <class T, detail::IfWide<T> = 0>
-    HIPFILE_MAY_COUNT_ELEMENTS ConstSpan(const T *data, std::size_t size,
-                                         std::shared_ptr<const void> owner)
-        : ConstSpan(static_cast<const void *>(data), size, std::move(owner))
-    {
-    }
-    // All the bytes of a std::vector, std::array or std::span, which must outlive the transfers.
+    ConstSpan(const T *, std::size_t,
+              std::shared_ptr<const void>) = delete; // Bytes? Cast to void *.
+    // All the bytes of a std::vector, std::array or std::span. A Future of a transfer on one of the
+    // first two waits for it when dropped.
     template <class Container, detail::IfBorrowed<Container> = 0>
     ConstSpan(Container &&all) noexcept // NOLINT(bugprone-forwarding-reference-overload)
         : ConstSpan(static_cast<const void *>(all.data()), all.size() * sizeof(*all.data()))
     {
+        borrows_container_ = !detail::Contiguous<std::decay_t<Container>>::view;
     }
     // A temporary would be gone before a stream came to it, so the span takes it over.
     template <class Container, detail::IfTemporary<Container> = 0>
@@ -171,6 +166,8 @@ public:
     }
 
 protected:
+    friend class detail::Pending;
+
     void narrow(std::size_t offset, std::size_t size, OnError errors)
     {
         if (!contains(offset, size)) {
@@ -188,6 +185,7 @@ protected:
     void *base_ = nullptr;
     std::size_t offset_ = 0;
     std::size_t size_ = 0;
+    bool borrows_container_ = false;
 };
 
 // A range that may also be read into.
@@ -203,15 +201,9 @@ public:
     {
     }
     template <class T, detail::IfWide<T> = 0, detail::IfWritable<T> = 0>
-    HIPFILE_MAY_COUNT_ELEMENTS Span(T *data, std::size_t size) noexcept
-        : Span(static_cast<void *>(data), size)
-    {
-    }
+    Span(T *, std::size_t) = delete; // Use Span::elements or Span::bytes.
     template <class T, detail::IfWide<T> = 0, detail::IfWritable<T> = 0>
-    HIPFILE_MAY_COUNT_ELEMENTS Span(T *data, std::size_t size, std::shared_ptr<const void> owner)
-        : Span(static_cast<void *>(data), size, std::move(owner))
-    {
-    }
+    Span(T *, std::size_t, std::shared_ptr<const void>) = delete; // Bytes? Cast to void *.
     // Not from a temporary vector or array: nobody could see what was read into it.
     template <class Container, detail::IfBorrowed<Container> = 0,
               detail::IfWritable<detail::Element<Container>> = 0>
@@ -242,7 +234,5 @@ public:
 };
 
 } // namespace hipfile
-
-#undef HIPFILE_MAY_COUNT_ELEMENTS
 
 #endif

@@ -92,12 +92,14 @@ public:
     Future<std::size_t> read_ahead(const File &file, const Span &to, hoff_t offset = 0,
                                    OnError errors = {})
     {
-        return enqueue<detail::EarlyRead>(errors, file, Request::read(file, to, offset));
+        return enqueue<detail::Transfer>(errors, file, Request::read(file, to, offset),
+                                         HIPFILE_EXT_READ_AHEAD);
     }
     Future<std::size_t> read_exact_ahead(const File &file, const Span &to, hoff_t offset = 0,
                                          OnError errors = {})
     {
-        return enqueue<detail::EarlyRead>(errors, file, Request::read_exact(file, to, offset));
+        return enqueue<detail::Transfer>(errors, file, Request::read_exact(file, to, offset),
+                                         HIPFILE_EXT_READ_AHEAD);
     }
 
     // `choose(Extent &)` picks the range at the transfer's turn, under the rules of call().
@@ -136,8 +138,8 @@ public:
         return enqueue<detail::StreamBatch>(errors, requests, HIPFILE_EXT_READ_AHEAD);
     }
 
-    // Makes the stream's earlier writes to the file durable. Its get() also reports the
-    // earlier writes to the file that failed unnoticed.
+    // Makes the stream's earlier writes to the file durable. Its get() also reports the stream's
+    // earlier failures that nobody has seen, and those that File::flush would.
     Future<void> flush(const File &file, OnError errors = {})
     {
         return enqueue<detail::Flush>(errors, file);
@@ -210,6 +212,10 @@ private:
         if (!usable(errors) || !outside_capture(errors))
             return future;
         auto operation = std::make_shared<Kind>(std::forward<Arguments>(arguments)...);
+        for (const detail::FileId &id : operation->written) {
+            if (const auto file = id.lock())
+                file->stream_writes.add(operation);
+        }
         const hipFileError_t error = operation->start(native());
         // Even a refused operation may have left steps on the stream that point into it.
         follow(operation, error.err == hipFileSuccess);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <sys/stat.h>
 
 #include "rot13.h"
 
@@ -45,15 +44,8 @@ std::size_t transform(const hipfile::File &input, const hipfile::File &output)
     }
     for (Lane &lane : lanes)
         lane.finish();
-    output.flush();
+    output.publish();
     return size;
-}
-
-bool same_file(const hipfile::File &file, const char *path)
-{
-    struct stat one, other;
-    return fstat(file.fd(), &one) == 0 && stat(path, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
 }
 
 } // namespace
@@ -67,9 +59,7 @@ try {
         return 2;
     }
     const hipfile::File input(argv[1]);
-    if (same_file(input, argv[2]))
-        throw std::runtime_error("the output would replace the input");
-    std::printf("Transformed %zu bytes\n", transform(input, hipfile::File::create(argv[2])));
+    std::printf("Transformed %zu bytes\n", transform(input, hipfile::File::draft(argv[2])));
 } catch (const std::exception &error) {
     std::fprintf(stderr, "transform: %s\n", error.what());
     return 1;

@@ -1,11 +1,18 @@
-sluice_suite(cpp17 SOURCES batch.cpp failures.cpp file.cpp lifetime.cpp span.cpp stream.cpp
-             VARIANTS callbacks)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+
+sluice_suite(cpp17 SOURCES batch.cpp draft.cpp failures.cpp file.cpp lifetime.cpp span.cpp stream.cpp
+             LIBRARIES PkgConfig::SECCOMP VARIANTS callbacks)
 sluice_suite(cpp20 SOURCES await.cpp guide.cpp KERNELS ${SLUICE_TEST_KERNELS} VARIANTS callbacks)
 set_target_properties(test-cpp20 PROPERTIES CXX_STANDARD 20)
 
 # Optimising the standard library's templates would double the time to build and test nothing more.
 target_compile_options(test-cpp17 PRIVATE -O0)
 target_compile_options(test-cpp20 PRIVATE -O0)
+
+sluice_program(test-cpp-exit SOURCES exit.cpp)
+target_compile_options(test-cpp-exit PRIVATE -O0)
+add_test(NAME cpp-exit COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-exit $<TARGET_FILE:test-cpp-exit>)
+set_tests_properties(cpp-exit PROPERTIES TIMEOUT 300 LABELS io)
 
 set(guide ${PROJECT_SOURCE_DIR}/docs/guides/cpp.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${guide})

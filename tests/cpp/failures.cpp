@@ -97,22 +97,76 @@ Test(failures, several_are_named_in_order_and_the_rest_are_counted)
     stream.synchronize();
 }
 
-Test(failures, a_flush_answers_only_for_earlier_writes_to_its_own_file)
+Test(failures, a_flush_answers_for_its_file_and_for_what_came_before_on_its_stream)
 {
     const Unwritable target, other;
-    Stream stream;
-    stream.write(other.file, other.buffer);
-    stream.read_exact(target.file, target.buffer, 1);
     const Scratch good;
     const File written = good.open();
-    stream.submit(
-        {Request::write(written, other.buffer), Request::write(other.file, other.buffer)});
+    Stream stream, unrelated;
+    unrelated.read_exact(target.file, target.buffer, 1);
+    unrelated
+        .submit({Request::write(written, other.buffer), Request::write(other.file, other.buffer)})
+        .wait_for(std::chrono::hours(1));
     auto flushed = stream.flush(target.file);
     stream.write(target.file, target.buffer, 7);
-    stream.flush(written).get();
     flushed.get();
     ASSERT_THROWS(target.file.flush(), refused, "at 7");
-    ASSERT_THROWS(stream.synchronize(), refused, "request 1");
+    ASSERT_THROWS(written.flush(), std::errc::no_message_available, "after 3 of 4");
+    ASSERT_THROWS(other.file.flush(), refused, "request 1");
+    hipfile::check_failures();
+}
+
+Test(failures, a_write_behind_a_failure_that_nobody_saw_fails_every_kind_of_flush)
+{
+    const Scratch input("ab"), output;
+    const File from = input.open(), to = output.open();
+    const Buffer buffer = on_device("....");
+    const std::function<void(Stream &)> flushes[] = {
+        [&](Stream &stream) { stream.flush(to).get(); }, [&](Stream &) { to.flush(); },
+        [&](Stream &stream) {
+            auto flushed = Stream(std::move(stream)).flush(to);
+            flushed.wait_for(std::chrono::hours(1));
+            hipfile::collect();
+            flushed.get();
+        }};
+    for (const auto &flush : flushes) {
+        for (const bool kept : {false, true}) {
+            note_case("flush %td, kept %d", &flush - flushes, kept);
+            Stream stream;
+            auto read = stream.read_exact(from, buffer);
+            if (!kept)
+                read = {};
+            stream.write(to, buffer);
+            ASSERT_THROWS(flush(stream), std::errc::no_message_available, "after 2 of 4");
+            to.flush();
+        }
+    }
+}
+
+Test(failures, a_future_answers_for_earlier_ones_of_its_stream_only_if_they_were_dropped)
+{
+    const Unwritable target;
+    Stream stream;
+    auto kept = stream.read_exact(target.file, target.buffer, 1);
+    ASSERT_EQ(stream.read(target.file, target.buffer).get(), 4);
+    kept = {};
+    ASSERT_EQ(Stream().read(target.file, target.buffer).get(), 4);
+    ASSERT_THROWS(stream.read(target.file, target.buffer).get(), std::errc::no_message_available,
+                  "after 3 of 4");
+    hipfile::check_failures();
+}
+
+Test(failures, a_files_flush_covers_the_writes_that_streams_still_hold)
+{
+    const Scratch scratch;
+    const File file = scratch.open();
+    Stream stream;
+    stream.call([] { linger(); });
+    stream.write(file, std::vector<char>{'o', 'k'});
+    file.flush();
+    cr_assert(scratch.bytes() == "ok");
+    ASSERT_THROWS(stream.call([&] { file.flush(); }).get(),
+                  std::errc::resource_deadlock_would_occur, "callback");
 }
 
 Test(failures, a_late_write_whose_function_threw_fails_the_flush)
@@ -174,7 +228,7 @@ Test(failures, a_read_that_a_destroyed_batch_cancels_is_not_one)
     ASSERT_OK(hipFileDriverClose());
 }
 
-Test(failures, the_writes_of_a_destroyed_batch_land_or_fail_the_flush)
+Test(failures, the_writes_of_a_destroyed_batch_land_unless_the_driver_closed)
 {
     constexpr std::size_t count = 1000;
     const Scratch scratch;
@@ -185,11 +239,9 @@ Test(failures, the_writes_of_a_destroyed_batch_land_or_fail_the_flush)
     for (std::size_t i = 0; i < count; i++)
         writes.push_back(Request::write(file, buffer, static_cast<hoff_t>(2 * i)));
     Batch(count).submit(writes);
-    std::error_code error;
-    file.flush(error);
+    file.flush();
     const std::string bytes = scratch.bytes();
-    cr_assert(error == std::errc::operation_canceled ||
-              (!error && std::count(bytes.begin(), bytes.end(), 'x') == count));
+    ASSERT_EQ(std::count(bytes.begin(), bytes.end(), 'x'), count);
 
     Batch batch(1);
     batch.submit({Request::write(file, buffer, 0, 2)});

@@ -67,6 +67,29 @@ Test(file, create_takes_more_flags)
     cr_assert(scratch.bytes() == "odd");
 }
 
+Test(file, create_takes_a_mode)
+{
+    const Scratch scratch;
+    const auto mode_of = [](const File &file) {
+        struct stat status;
+        return fstat(file.fd(), &status) == 0 ? status.st_mode & 07777 : 0;
+    };
+    umask(022);
+    for (const int mode : {0600, 0640, 0644, 0666, 0400, 0700, 0755}) {
+        unlink(scratch.path.c_str());
+        ASSERT_EQ(mode_of(File::create(scratch.path, mode)), mode & ~022);
+    }
+    ASSERT_EQ(mode_of(File::create(scratch.path, 0700)), 0700);
+    ASSERT_THROWS(File::create(scratch.path, O_DIRECT | 0600), hipFileInvalidValue, "the mode");
+#ifdef HIPFILE_DRAFT_HPP
+    ASSERT_THROWS(File::create(scratch.path, 0, O_DIRECT), hipFileInvalidValue, "the mode");
+    unlink(scratch.path.c_str());
+    ASSERT_EQ(mode_of(File::create(scratch.path, O_EXCL, 0640)), 0640);
+#endif
+    unlink(scratch.path.c_str());
+    ASSERT_EQ(mode_of(File::create(scratch.path, O_EXCL, {})), 0644);
+}
+
 Test(file, a_file_closes_its_own_descriptor_and_not_a_borrowed_one)
 {
     const Scratch scratch;

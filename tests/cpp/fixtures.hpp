@@ -29,6 +29,22 @@ inline std::string pattern(std::size_t size, std::uint64_t seed = 1)
     return bytes;
 }
 
+inline std::string bytes_in(int fd)
+{
+    std::string all(static_cast<std::size_t>(lseek(fd, 0, SEEK_END)), 0);
+    ASSERT_EQ(pread(fd, all.data(), all.size(), 0), all.size());
+    return all;
+}
+
+inline std::string bytes_at(const std::string &path)
+{
+    const int fd = open(path.c_str(), O_RDONLY);
+    cr_assert(fd >= 0, "%s is missing", path.c_str());
+    std::string all = bytes_in(fd);
+    close(fd);
+    return all;
+}
+
 // A file with a name, which the tests see through plain system calls.
 struct Scratch {
     explicit Scratch(const std::string &bytes = "") : fd(mkstemp(path.data()))
@@ -49,9 +65,7 @@ struct Scratch {
     }
     std::string bytes() const
     {
-        std::string all(static_cast<std::size_t>(lseek(fd, 0, SEEK_END)), 0);
-        ASSERT_EQ(pread(fd, all.data(), all.size(), 0), all.size());
-        return all;
+        return bytes_in(fd);
     }
     File open(int flags = O_RDWR) const
     {

@@ -19,7 +19,14 @@ Test(guide, scale_file_writes_what_the_kernel_made)
 {
     const Scratch from("abcdefgh"), to("longer than the input");
     scale_file(from.path, to.path);
-    cr_assert(to.bytes() == "bcdefghi");
+    cr_assert(bytes_at(to.path) == "bcdefghi");
+}
+
+Test(guide, scale_file_may_replace_its_input)
+{
+    const Scratch both("abcdefgh");
+    scale_file(both.path, both.path);
+    cr_assert(bytes_at(both.path) == "bcdefghi");
 }
 
 Test(guide, load_floats_reads_them_all)
@@ -47,7 +54,7 @@ Test(guide, error_codes_tell_the_causes_apart)
     cr_assert(!is_absent_or_no_file(Scratch().path));
 }
 
-Test(guide, save_throws_if_only_a_quarter_is_written)
+Test(guide, save_throws_and_keeps_the_old_file_if_only_a_quarter_is_written)
 {
     const Scratch scratch;
     std::error_code refusal;
@@ -57,12 +64,13 @@ Test(guide, save_throws_if_only_a_quarter_is_written)
     const Buffer weights = on_device(bytes);
     Stream stream;
     save(stream, scratch.path, weights);
-    cr_assert(scratch.bytes() == bytes);
+    cr_assert(bytes_at(scratch.path) == bytes);
 
     const rlimit quarter{1 << 18, 1 << 18};
     std::signal(SIGXFSZ, SIG_IGN);
     ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &quarter), 0);
     ASSERT_THROWS(save(stream, scratch.path, weights), std::errc::file_too_large, "cannot write");
+    cr_assert(bytes_at(scratch.path) == bytes);
 }
 
 Test(guide, checkpoint_writes_and_flushes)

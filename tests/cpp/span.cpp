@@ -77,9 +77,39 @@ Test(span, a_typed_pointer_is_counted_as_the_caller_says)
     ASSERT_EQ(ConstSpan::elements(values, 2).size(), 8);
     ASSERT_EQ(Span::bytes(values, 3).size(), 3);
     ASSERT_THROWS(Span::elements(values, SIZE_MAX / 4 + 1), hipFileInvalidValue, "do not fit");
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    ASSERT_EQ(Span(values, 8).size(), 8);
-    ASSERT_EQ(ConstSpan(values, 8, std::make_shared<int>()).size(), 8);
-#pragma GCC diagnostic pop
+}
+
+Test(span, a_container_that_dies_before_its_stream_is_written_and_read_first)
+{
+    const Scratch scratch;
+    const File file = scratch.open();
+    Stream stream;
+    for (const bool in_batch : {false, true}) {
+        std::vector<char> text(2, '.');
+        stream.call([&, in_batch] { linger(), text[0] = in_batch ? 'b' : 'a'; });
+        if (in_batch)
+            stream.submit({Request::write(file, text, 2)});
+        else
+            stream.write(file, hipfile::ConstSpan(text).slice(0, 2));
+        text.assign(2, 'z');
+    }
+    std::array<char, 4> back{};
+    stream.call([] { linger(); });
+    auto read = stream.read(file, back);
+    read = {};
+    cr_assert(std::string(back.data(), 4) == "a.b.");
+}
+
+Test(span, a_transfer_on_a_container_is_pending_while_its_future_lives)
+{
+    const Scratch scratch;
+    const std::vector<char> text = {'o', 'k'};
+    Stream stream;
+    Hold hold(stream);
+    auto written = stream.write(scratch.open(), text);
+    stream.write(scratch.open(), ConstSpan::elements(text.data(), 2), 2);
+    cr_assert(!written.ready());
+    hold.release();
+    stream.synchronize();
+    cr_assert(scratch.bytes() == "okok");
 }

@@ -74,14 +74,23 @@ Test(stream, a_late_range_that_is_bad_fails_and_moves_nothing)
     ASSERT_THROWS(read([](auto &extent) { extent.file_offset = -5; }), std::errc::invalid_argument,
                   "4 bytes at -5");
     ASSERT_THROWS(read([](auto &) { File("/no/such"); }), std::errc::no_such_file_or_directory, "");
-
-    ASSERT_OK(hipFileStreamRegister(stream, HIPFILE_STREAM_FIXED_BUF_OFFSET));
-    Hold hold(stream);
-    ASSERT_THROWS(read([](auto &) {}), hipFileInvalidValue, "");
-    hold.release();
-    stream.synchronize();
-    ASSERT_OK(hipFileStreamDeregister(stream));
     cr_assert(bytes_of(buffer) == "________");
+}
+
+Test(stream, a_late_range_counts_on_a_stream_that_is_registered_to_fix_arguments)
+{
+    const Scratch scratch("0123456789");
+    Stream stream;
+    ASSERT_OK(hipFileStreamRegister(stream, HIPFILE_STREAM_FIXED_FILE_SIZE));
+    Hold hold(stream);
+    const Buffer buffer = Buffer::host(4);
+    std::fill_n(buffer.data<char>(), 4, 'x');
+    auto written = stream.write_late(scratch.open(), buffer, [](auto &extent) {
+        extent = {2, 1, 0};
+    });
+    hold.release();
+    cr_assert(written.get() == 2 && scratch.bytes() == "0xx3456789");
+    ASSERT_OK(hipFileStreamDeregister(stream));
 }
 
 Test(stream, a_batch_answers_in_order_and_one_failure_spares_the_rest)
@@ -125,7 +134,7 @@ Test(stream, only_reads_ahead_begin_before_their_turn)
     hold.release();
     stream.synchronize();
     cr_assert(single.get() == 2 && batch.get().at(0).bytes == 1 && bytes_of(buffer) == "rrrrr.");
-    ASSERT_THROWS(stream.read_ahead(File(), buffer).get(), hipFileInvalidValue, "not open");
+    ASSERT_THROWS(stream.read_ahead(File(), buffer), hipFileInvalidValue, "NULL");
 }
 
 Test(stream, every_kind_of_exact_read_fails_synchronize_only_past_the_end)

@@ -16,13 +16,13 @@ void elements_taken_for_bytes(hipfile::Stream &stream, const hipfile::File &file
                               std::vector<float> &floats, const std::array<Header, 2> &headers,
                               const std::shared_ptr<std::uint16_t> &shared)
 {
-    file.read({floats.data(), floats.size()}); // Warns.
-    file.write({floats.data(), floats.size()}); // Warns.
-    stream.write(file, {headers.data(), headers.size()}); // Warns.
-    stream.submit({hipfile::Request::read(file, {floats.data(), 1})}); // Warns.
-    stream.read(file, Span(floats.data(), floats.size())); // Warns.
-    stream.read(file, {shared.get(), 1, shared}); // Warns.
-    stream.write(file, {shared.get(), 1, shared}); // Warns.
+    file.read({floats.data(), floats.size()}); // Refused.
+    file.write({floats.data(), floats.size()}); // Refused.
+    stream.write(file, {headers.data(), headers.size()}); // Refused.
+    hipfile::Request::read(file, {floats.data(), 1}); // Refused.
+    stream.read(file, Span(floats.data(), floats.size())); // Refused.
+    stream.read(file, {shared.get(), 1, shared}); // Refused.
+    stream.write(file, {shared.get(), 1, shared}); // Refused.
 }
 
 template <class Byte> void bytes(const hipfile::File &file, const std::shared_ptr<Byte> &shared)
