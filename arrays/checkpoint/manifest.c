@@ -1,6 +1,7 @@
 #include "arrays/checkpoint/manifest.h"
 
 #include "arrays/dtype.h"
+#include "arrays/support/list.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -36,9 +37,9 @@ int manifest_check_array(const sluice_array *array, uint64_t *size)
                : FAIL(EINVAL, "array '%s' has 2^63 bytes or more", array->name);
 }
 
-int manifest_check_slice(const sluice_array *array, const uint64_t *start, const uint64_t *count,
-                         uint64_t *size)
+int manifest_check_slice(const sluice_array *array, struct box slice, uint64_t *size)
 {
+    const uint64_t *start = slice.start, *count = slice.count;
     *size = sluice_dtype_bits(array->dtype) / 8;
     for (unsigned i = 0; i < array->ndim; i++) {
         if (start[i] > array->shape[i] || count[i] > array->shape[i] - start[i])
@@ -87,22 +88,6 @@ int manifest_check_same(const sluice_array *array, const char *here, const sluic
                        here, describe(other).text, there);
 }
 
-static int place_blocks(struct manifest *manifest)
-{
-    manifest->file_size = manifest->header_size;
-    manifest->checksum_count = 0;
-    for (size_t i = 0; i < manifest->block_count; i++) {
-        struct block *block = &manifest->blocks[i];
-        if (block->size > INT64_MAX - manifest->file_size)
-            return FAIL(EINVAL, "the arrays have 2^63 bytes or more");
-        block->offset = manifest->file_size;
-        block->first_checksum = manifest->checksum_count;
-        manifest->file_size += block->size;
-        manifest->checksum_count += manifest_chunks(manifest, block);
-    }
-    return 0;
-}
-
 /* A counting sort, which keeps each array's blocks in the file's order. */
 static void sort_blocks(const struct manifest *manifest)
 {
@@ -138,8 +123,8 @@ static int check_cover(const struct manifest *manifest, size_t index)
     uint64_t size = 0, volume = 0;
     for (size_t i = manifest->first_block[index]; i < manifest->first_block[index + 1]; i++) {
         const struct block *block = manifest->by_array[i];
-        size += block->size;
-        volume = (volume + random_volume(array->ndim, block->start, block->count)) % PRIME;
+        size = lesser(size + block->size, array->size + 1);
+        volume = (volume + random_volume(array->ndim, block->box.start, block->box.count)) % PRIME;
     }
     const unsigned item = sluice_dtype_bits(array->dtype) / 8;
     if (size < array->size)
@@ -169,28 +154,40 @@ static int sort_names(const void **sorted, const void *items, size_t count, size
     return 0;
 }
 
-int manifest_complete(struct manifest *manifest)
+int manifest_index_names(struct manifest *manifest)
 {
     sluice_checkpoint_info *info = &manifest->info;
     info->arrays = manifest->arrays;
     info->values = manifest->values;
     manifest->by_name = calloc(info->array_count + info->value_count + 1, sizeof(void *));
+    if (!manifest->by_name)
+        return FAIL_MEMORY();
+    const int status = sort_names(manifest->by_name, info->arrays, info->array_count,
+                                  sizeof *info->arrays, "arrays");
+    return status ? status
+                  : sort_names(manifest->by_name + info->array_count, info->values,
+                               info->value_count, sizeof *info->values, "values");
+}
+
+int manifest_complete(struct manifest *manifest)
+{
     manifest->by_array = calloc(manifest->block_count + 1, sizeof(void *));
-    manifest->first_block = calloc(info->array_count + 1, sizeof(size_t));
-    if (!manifest->by_name || !manifest->by_array || !manifest->first_block)
+    manifest->first_block = calloc(manifest->info.array_count + 1, sizeof(size_t));
+    if (!manifest->by_array || !manifest->first_block)
         return FAIL_MEMORY();
     sort_blocks(manifest);
-
-    int status = place_blocks(manifest);
-    if (!status)
-        status = sort_names(manifest->by_name, info->arrays, info->array_count,
-                            sizeof *info->arrays, "arrays");
-    if (!status)
-        status = sort_names(manifest->by_name + info->array_count, info->values, info->value_count,
-                            sizeof *info->values, "values");
-    for (size_t i = 0; !status && i < info->array_count; i++)
+    int status = manifest_index_names(manifest);
+    for (size_t i = 0; !status && i < manifest->info.array_count; i++)
         status = check_cover(manifest, i);
     return status;
+}
+
+int manifest_set_path(struct manifest *manifest, const char *path)
+{
+    manifest->info.path = strdup(path);
+    for (size_t i = 0; i < manifest->info.array_count; i++)
+        manifest->arrays[i].path = manifest->info.path;
+    return manifest->info.path ? 0 : FAIL_MEMORY();
 }
 
 static const void *find(const sluice_checkpoint_info *info, const char *name, bool value)
@@ -242,7 +239,7 @@ void manifest_free(struct manifest *manifest)
     free(manifest->arrays);
     free(manifest->values);
     free(manifest->blocks);
-    free(manifest->checksums);
+    free(manifest->commits);
     free(manifest->storage);
     free(manifest->by_name);
     free(manifest->by_array);

@@ -7,11 +7,17 @@
 
 #include <sluice/checkpoint.h>
 
-#define RANKS_MAX_GATHER ((size_t)1 << 30)
+#define RANKS_MAX_MESSAGES ((uint64_t)1 << 30)
+#define RANKS_BUFFER_SIZE ((size_t)1 << 20)
 
+/* The tables have an entry for each rank. They and the buffer are allocated first, so that a step
+ * has nothing to fail on before it can agree. */
 struct ranks {
     sluice_group group;
-    int *table; /* Room for ranks_gather, which so has nothing to fail on before it can agree. */
+    int *out_sizes, *out_offsets, *in_sizes, *in_offsets, *widths, *places;
+    uint64_t *numbers;
+    uint64_t out_total;
+    void *buffer; /* Anyone's, between two exchanges. */
 };
 
 /* A NULL group is this process alone. */
@@ -21,12 +27,20 @@ void ranks_close(struct ranks *ranks);
 /* 0, or the failure of the first rank that has one, with its sentence. */
 int ranks_agree(const struct ranks *ranks, int status);
 
+/* Replaces `*value` with the least, or the sum, of all ranks' values. */
+int ranks_least(const struct ranks *ranks, int *value);
+int ranks_sum(const struct ranks *ranks, int64_t *value);
+
 /* 1 if `holds` on every rank, else 0; or a failure. */
 int ranks_all(const struct ranks *ranks, bool holds);
 
 /* Gives every rank the bytes of rank 0. */
-int ranks_share(const struct ranks *ranks, int status, void *bytes, int size);
+int ranks_broadcast(const struct ranks *ranks, void *bytes, size_t size);
+/* The same, once they have agreed. */
+int ranks_share(const struct ranks *ranks, int status, void *bytes, size_t size);
 
-/* Every rank's bytes, in the order of the ranks, in new memory. */
-int ranks_gather(const struct ranks *ranks, int status, const void *mine, size_t size, void **all,
-                 size_t *total);
+/* Says that `size` more bytes of the next exchange are for `rank`. */
+void ranks_address(struct ranks *ranks, int rank, uint64_t size);
+/* Sends what was addressed, which lies at `out` in the order of the ranks. `*in` gets what came, in
+ * new memory and in that order too, and `in_sizes` and `in_offsets` say where each rank's is. */
+int ranks_exchange(struct ranks *ranks, int status, const void *out, void **in);

@@ -1,178 +1,245 @@
-/* A save. The ranks plan it in begin, each writes its blocks on a thread, and wait publishes it. */
+/* A save. The ranks plan it in begin. Each then writes its blocks and commits them with no word to
+ * the others, which is enough for the save to count. Wait, or else the next open, publishes it. */
 
+#include "arrays/checkpoint/assignment.h"
 #include "arrays/checkpoint/checkpoint.h"
-#include "arrays/checkpoint/pipeline.h"
-#include "arrays/checkpoint/plan.h"
+#include "arrays/checkpoint/header.h"
+#include "arrays/engine/engine.h"
 #include "arrays/support/file.h"
-#include "arrays/support/thread.h"
+#include "arrays/support/list.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
+#include <semaphore.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-enum stage {
-    WRITING,
-    FLUSHING, /* The user's memory is no longer read. */
-    ENDED
-};
-
+/* The job reads all of it, and writes the checksums and the digests. */
 struct save {
-    sluice_checkpoint *checkpoint;
-    /* These three are the thread's until it is joined. */
-    struct manifest *manifest;
-    struct mapping_list mappings;
-    struct failure failure;
+    int rank;
+    struct assignment assignment;
+    struct duties *duties;
+    struct step_path path;
+    int fd;
 
-    pthread_t thread;
-    bool has_thread, has_snapshot;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    enum stage stage; /* Under the lock. */
+    size_t part_count;
+    struct saved_part {
+        char *name; /* The user's need not outlive begin. */
+        uint32_t *checksums;
+        size_t chunk_count;
+    } * parts;
+    uint64_t *digests;
+    uint32_t *checksums; /* Those of this rank's blocks, and then those of its copies. */
+    size_t stored_checksums;
+
+    sluice_job *job;
+    struct failure failure; /* If the job could not start. */
+    sem_t written;          /* The user's memory is no longer read. */
 };
 
-static void enter_stage(struct save *save, enum stage stage)
+static int flush(int fd)
 {
-    pthread_mutex_lock(&save->lock);
-    save->stage = stage;
-    pthread_cond_broadcast(&save->changed);
-    pthread_mutex_unlock(&save->lock);
+    return fdatasync(fd) ? FAIL_SYSTEM("cannot flush it") : 0;
 }
 
-static bool await_stage(struct save *save, enum stage stage, int timeout_ms)
+static struct commit take_digests(const struct save *save)
 {
-    const struct deadline deadline = deadline_after(timeout_ms);
-    pthread_mutex_lock(&save->lock);
-    while (save->stage < stage && deadline_wait(&deadline, &save->changed, &save->lock))
-        continue;
-    const bool reached = save->stage >= stage;
-    pthread_mutex_unlock(&save->lock);
-    return reached;
-}
-
-static int write_and_flush(struct save *save)
-{
-    sluice_checkpoint *checkpoint = save->checkpoint;
-    struct stat about;
-    int status = copier_enter(&checkpoint->copier);
-    const int fd = status ? status : file_open(checkpoint->store.partial.text, O_WRONLY, &about);
-    if (fd < 0)
-        return fd;
-    checkpoint_go_direct(checkpoint, fd);
-    status = pipeline_write(
-        &(struct pipeline_job){save->manifest, &save->mappings, &checkpoint->copier, fd});
-    enter_stage(save, FLUSHING);
-    /* Every rank flushes, because each machine has its own cache of a shared file. */
-    if (!status && fsync(fd))
-        status = FAIL_SYSTEM("cannot flush it");
-    close(fd);
-    return status;
-}
-
-static void *run(void *argument)
-{
-    struct save *save = argument;
-    failure_keep(&save->failure,
-                 error_in(save->checkpoint->store.partial.text, write_and_flush(save)));
-    enter_stage(save, ENDED);
-    return NULL;
-}
-
-static void join(struct save *save)
-{
-    if (save->has_thread)
-        pthread_join(save->thread, NULL);
-    save->has_thread = false;
-}
-
-static int finish(sluice_checkpoint *checkpoint, struct save *save, int status)
-{
-    if (save) {
-        join(save);
-        /* Copies into the snapshot may still be queued, and the user may now free their source. */
-        if (status && save->has_snapshot)
-            (void)copier_wait(&checkpoint->copier, status);
-        manifest_free(save->manifest);
-        mapping_list_free(&save->mappings);
-        free(save);
-    }
-    if (status && checkpoint_leads(checkpoint))
-        store_abandon(&checkpoint->store);
-    checkpoint->save = NULL;
-    return status;
-}
-
-static int map_blocks(struct save *save, const sluice_part *parts)
-{
-    struct manifest *manifest = save->manifest;
-    manifest->checksums = calloc(manifest->checksum_count + 1, sizeof *manifest->checksums);
-    int status = manifest->checksums ? 0 : FAIL_MEMORY();
-    for (size_t i = 0; !status && i < manifest->block_count; i++) {
-        const struct block *block = &manifest->blocks[i];
-        if (block->rank != save->checkpoint->ranks.group.rank)
+    struct commit commit = {0};
+    for (size_t i = 0; i < save->part_count; i++) {
+        const struct duty *duty = &save->duties->of_parts[i];
+        const struct saved_part *part = &save->parts[i];
+        if (duty->block == NO_BLOCK)
             continue;
-        struct placement placement;
-        enum copier_side side;
-        status = checkpoint_place(save->checkpoint, &parts[block->part], &placement, &side);
-        if (!status)
-            status =
-                mapping_add(&save->mappings, block, block->start, block->count, &placement, side);
+        save->digests[i] = XXH3_64bits_withSeed(
+            part->checksums, part->chunk_count * sizeof *part->checksums, duty->block);
+        commit.digest += duty->offset ? save->digests[i] : 0;
+        commit.balance += duty->weight * save->digests[i];
     }
-    return status;
+    return commit;
 }
 
-/* Packs the blocks on one side into the snapshot, from which they are then written. */
-static int take_snapshot(const struct save *save, enum copier_side side, hipStream_t stream)
+/* Every rank flushes, because each machine has its own cache of a shared file. The commit record
+ * comes after one flush, so that it is never on the drive without what it vouches for. */
+static int commit(const struct save *save)
 {
-    struct copier *copier = &save->checkpoint->copier;
-    struct mapping *const *mappings = save->mappings.items;
-    size_t size = 0;
-    for (size_t i = 0; i < save->mappings.count; i++)
-        size += mappings[i]->side == side ? mappings[i]->size : 0;
-    if (!size)
-        return 0;
-
-    char *at = NULL;
-    int status = copier_snapshot(copier, side, size, &at);
-    /* The host copies now, so what the stream still has to write there must come first. With no
-     * stream to order them, copies on the device must be over before the user goes on. */
-    if (!status && side == ON_HOST)
-        status = copier_wait(copier, copier_follow(copier, stream));
-    const bool unordered = stream == SLUICE_NO_STREAM;
-    const struct copy_route route = {copier, unordered ? copier->stream : stream, false};
-    for (size_t i = 0; !status && i < save->mappings.count; i++) {
-        struct mapping *mapping = mappings[i];
-        if (mapping->side != side)
-            continue;
+    const struct duties *duties = save->duties;
+    int status = file_write(save->fd, save->checksums, save->stored_checksums * sizeof(uint32_t),
+                            duties->commit + sizeof(struct commit));
+    if (!status)
+        status = flush(save->fd);
+    if (!status && save->rank == 0)
+        status = file_sync_parent(save->path.text);
+    if (!status)
         status =
-            mapping_copy(mapping, &route, at, mapping->offset, mapping->offset + mapping->size);
-        if (status)
-            error_prefix("the memory of array '%s'",
-                         save->manifest->arrays[mapping->block->array].name);
-        mapping_move(mapping, at);
-        at += mapping->size;
+            header_commit(save->fd, duties->commit, duties->id, save->rank, take_digests(save));
+    return error_in(save->path.text, status ? status : flush(save->fd));
+}
+
+static int finish_job(void *context, int status, const atomic_bool *cancelled)
+{
+    (void)cancelled;
+    struct save *save = context;
+    sem_post(&save->written);
+    return status ? status : commit(save);
+}
+
+static int end_save(sluice_checkpoint *checkpoint, struct save *save, int status)
+{
+    checkpoint->save = NULL;
+    if (!save)
+        return status;
+    struct failure failure = {0};
+    failure_keep(&failure, status);
+    (void)sluice_finish(save->job);
+    if (save->fd >= 0)
+        close(save->fd);
+    if (status && save->assignment.manifest)
+        store_discard(&checkpoint->store, save->assignment.manifest);
+    for (size_t i = 0; save->parts && i < save->part_count; i++)
+        free(save->parts[i].name);
+    assignment_free(&save->assignment);
+    sem_destroy(&save->written);
+    free(save->duties);
+    free(save->parts);
+    free(save->digests);
+    free(save->checksums);
+    free(save);
+    return failure_raise(&failure);
+}
+
+static int make_room(struct save *save, const struct placement *parts)
+{
+    const struct duty *duties = save->duties->of_parts;
+    save->parts = LIST_NEW(struct saved_part, save->part_count);
+    save->digests = LIST_NEW(uint64_t, save->part_count);
+    if (!save->parts || !save->digests)
+        return FAIL_MEMORY();
+    size_t total = 0;
+    for (size_t i = 0; i < save->part_count; i++) {
+        struct saved_part *part = &save->parts[i];
+        if (!(part->name = strdup(parts[i].array->name)))
+            return FAIL_MEMORY();
+        part->chunk_count = parts[i].size ? chunks_in(parts[i].size, CHECKPOINT_CHUNK_SIZE) : 0;
+        save->stored_checksums += duties[i].offset ? part->chunk_count : 0;
+        total += part->chunk_count;
     }
-    return unordered ? copier_wait(copier, status) : status;
+    if (!(save->checksums = LIST_NEW(uint32_t, total)))
+        return FAIL_MEMORY();
+    uint32_t *next[2] = {save->checksums + save->stored_checksums, save->checksums};
+    for (size_t i = 0; i < save->part_count; i++) {
+        save->parts[i].checksums = next[duties[i].offset != 0];
+        next[duties[i].offset != 0] += save->parts[i].chunk_count;
+    }
+    return 0;
+}
+
+/* With no source, it only takes the checksums. */
+static int plan_part(struct plan *plan, const struct sluice_source *source, uint64_t offset,
+                     const struct placement *part, const struct saved_part *saved)
+{
+    struct mapping_axis axes[SLUICE_MAX_DIMS];
+    const struct mapping mapping = placement_map(part, part->slice, part->slice, offset, axes);
+    int status = 0;
+    for (size_t i = 0; !status && i < saved->chunk_count; i++) {
+        const uint64_t at = i * CHECKPOINT_CHUNK_SIZE;
+        const struct extent extent = {
+            source,
+            saved->name,
+            {.offset = offset + at, .size = lesser(CHECKPOINT_CHUNK_SIZE, part->size - at)},
+            .crc32 = &saved->checksums[i]};
+        status = plan_add(plan, &extent);
+        if (!status)
+            status = plan_map(plan, &mapping);
+    }
+    return status;
+}
+
+static int plan_parts(struct plan *plan, const struct sluice_source *source,
+                      const struct save *save, const struct placement *parts)
+{
+    const uint64_t commit = save->duties->commit;
+    uint64_t end = commit, unwritten = commit;
+    int status = 0;
+    for (size_t i = 0; !status && i < save->part_count; i++) {
+        const struct duty *duty = &save->duties->of_parts[i];
+        if (duty->offset) {
+            status = plan_part(plan, source, duty->offset, &parts[i], &save->parts[i]);
+            end = duty->offset + parts[i].size;
+        } else if (duty->block != NO_BLOCK) {
+            status = plan_part(plan, NULL, unwritten, &parts[i], &save->parts[i]);
+            unwritten += parts[i].size;
+        }
+    }
+    /* Zeros fill the last page, so that every write can bypass the page cache. */
+    const struct extent padding = {source, .encoding = {.offset = end, .size = commit - end}};
+    return status || end == commit ? status : plan_add(plan, &padding);
 }
 
 /* This rank's share of begin, up to the point where it could write. */
-static int prepare(struct save *save, const sluice_part *parts, hipStream_t stream)
+static int prepare(sluice_checkpoint *checkpoint, struct save *save, struct placement *parts,
+                   hipStream_t stream, struct plan *plan)
 {
-    struct copier *copier = &save->checkpoint->copier;
-    int status = copier_start(copier, stream);
+    const uint64_t id = save->duties->id;
+    save->path = step_path(checkpoint->store.directory, step_partial_name(id));
+    save->fd = header_open_same(save->path.text, O_RDWR, CHECKPOINT_ID_OFFSET, id);
+    if (save->fd < 0)
+        return error_in(save->path.text, save->fd);
+    struct sluice_source *source = NULL;
+    int status = make_room(save, parts);
     if (!status)
-        status = map_blocks(save, parts);
-    if (status)
-        return status;
-    save->has_snapshot = save->checkpoint->flags & SLUICE_CHECKPOINT_SNAPSHOT;
-    for (enum copier_side side = 0; save->has_snapshot && !status && side < COPIER_SIDES; side++)
-        status = take_snapshot(save, side, stream);
+        status = checkpoint_source(checkpoint, save->path.text, O_RDWR, CHECKPOINT_ID_OFFSET, id,
+                                   &source);
+    if (!status && (checkpoint->flags & SLUICE_CHECKPOINT_SNAPSHOT))
+        status = snapshots_take(&checkpoint->snapshots, parts, save->part_count, stream);
+    if (!status)
+        status = plan_parts(plan, source, save, parts);
+    source_release(source);
+    return status;
+}
 
-    /* After a failure too, so that finish can wait for the copies that were queued. */
+/* A save abandons the steps between the one that the run came from and itself, and any after. A
+ * run that goes forward comes from the highest that it reached, whatever else it has looked at. */
+static uint64_t first_abandoned(const sluice_checkpoint *checkpoint, uint64_t step)
+{
+    const uint64_t after =
+        step >= checkpoint->after_reached ? checkpoint->after_reached : checkpoint->after_restored;
+    return after ? lesser(after, step + 1) : step + 1;
+}
+
+static int assign(sluice_checkpoint *checkpoint, int status, const struct save_request *request,
+                  struct assignment *assignment, struct duties **duties)
+{
+    status = assignment_collect(&checkpoint->ranks, status, request, assignment);
+    if (!status && assignment->manifest) {
+        assignment->manifest->stripe_size = checkpoint->stripe_size;
+        assignment->manifest->abandons_from = first_abandoned(checkpoint, request->step);
+        status = store_begin(&checkpoint->store, assignment->manifest);
+    }
+    return assignment_deal(&checkpoint->ranks, status, assignment, duties);
+}
+
+/* After a failure, copies into the snapshot may still be queued, and the user may free their
+ * source.
+ */
+static int settle_snapshot(const sluice_checkpoint *checkpoint, hipStream_t stream, int status)
+{
     struct failure failure = {0};
     failure_keep(&failure, status);
-    failure_keep(&failure, copier_follow(copier, stream));
+    if (status && checkpoint->snapshots.count)
+        (void)checkpoint_await_stream(stream);
     return failure_raise(&failure);
+}
+
+/* From here on a failure is this rank's alone, until wait tells the others. */
+static void start(const sluice_checkpoint *checkpoint, struct save *save, struct plan *plan,
+                  hipStream_t stream)
+{
+    const struct job_options options = {stream, .finish = finish_job, .context = save};
+    failure_keep(&save->failure,
+                 settle_snapshot(checkpoint, stream, engine_start(plan, &options, &save->job)));
+    if (!(checkpoint->flags & (SLUICE_CHECKPOINT_SNAPSHOT | SLUICE_CHECKPOINT_IN_PLACE)))
+        while (sem_wait(&save->written) && errno == EINTR)
+            continue;
 }
 
 int sluice_checkpoint_begin(sluice_checkpoint *checkpoint, uint64_t step, const sluice_part *parts,
@@ -180,60 +247,53 @@ int sluice_checkpoint_begin(sluice_checkpoint *checkpoint, uint64_t step, const 
                             hipStream_t stream)
 {
     int status = checkpoint_check_idle(checkpoint);
-    if (status)
+    if (status || (status = checkpoint_check_writable(checkpoint)))
         return status;
-    const struct store *store = &checkpoint->store;
-    if (checkpoint->flags & SLUICE_CHECKPOINT_READ_ONLY)
-        return FAIL(EROFS, "%s: it was opened with SLUICE_CHECKPOINT_READ_ONLY", store->directory);
 
-    struct save *save = malloc(sizeof *save);
-    struct manifest *manifest = NULL;
-    status = save ? 0 : FAIL_MEMORY();
-    if (step > SLUICE_MAX_STEP)
+    struct placement *placements;
+    struct save *save = LIST_NEW(struct save, 1);
+    status = placements_create(parts, part_count, &placements);
+    if (!status && step > SLUICE_MAX_STEP)
         status = FAIL(EINVAL, "step %" PRIu64 " is past the last, %" PRIu64, step, SLUICE_MAX_STEP);
-    const struct plan_request request = {step, parts, part_count, values, value_count};
-    status = plan_save(&checkpoint->ranks, status, &request, &manifest);
-    if (save) {
-        *save = (struct save){checkpoint, manifest, .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .changed = PTHREAD_COND_INITIALIZER};
-        if (!status)
-            status = prepare(save, parts, stream);
-    }
-    if (!status && checkpoint_leads(checkpoint))
-        status = store_begin(store, manifest->file_size);
-    status = ranks_agree(&checkpoint->ranks, status);
-    if (status || !save)
-        return finish(checkpoint, save, status);
+    if (!status)
+        status = save ? checkpoint_check_stream(stream) : FAIL_MEMORY();
 
-    /* From here on a failure is this rank's alone, until wait tells the others. */
-    checkpoint->save = save;
-    status = thread_start(&save->thread, "sluice-save", run, save);
-    save->has_thread = !status;
-    if (status) {
-        failure_keep(&save->failure, status);
-        save->stage = ENDED;
+    const struct save_request request = {step, placements, part_count, values, value_count};
+    struct assignment assignment = {0};
+    struct duties *duties;
+    status = assign(checkpoint, status, &request, &assignment, &duties);
+    if (!save) {
+        free(placements);
+        return status;
     }
-    if (!(checkpoint->flags & (SLUICE_CHECKPOINT_SNAPSHOT | SLUICE_CHECKPOINT_IN_PLACE)))
-        await_stage(save, FLUSHING, SLUICE_FOREVER);
+    *save = (struct save){checkpoint->ranks.group.rank, assignment, duties, .fd = -1,
+                          .part_count = part_count};
+    sem_init(&save->written, 0, 0);
+    struct plan plan = {.write = true};
+    if (!status)
+        status =
+            ranks_agree(&checkpoint->ranks, prepare(checkpoint, save, placements, stream, &plan));
+    free(placements);
+    if (status) {
+        plan_free(&plan);
+        return end_save(checkpoint, save, settle_snapshot(checkpoint, stream, status));
+    }
+    checkpoint->save = save;
+    checkpoint->saving = step;
+    start(checkpoint, save, &plan, stream);
     return 0;
 }
 
-/* Each rank's blocks lie together, so its checksums do, and the ranks' follow one another. */
-static int gather_checksums(const struct save *save)
+static int publish(sluice_checkpoint *checkpoint, struct save *save)
 {
-    struct manifest *manifest = save->manifest;
-    size_t first = 0, end = 0, size;
-    if (save->mappings.count) {
-        const struct block *last = save->mappings.items[save->mappings.count - 1]->block;
-        first = save->mappings.items[0]->block->first_checksum;
-        end = last->first_checksum + manifest_chunks(manifest, last);
-    }
-    void *all;
-    const int status =
-        ranks_gather(&save->checkpoint->ranks, failure_raise(&save->failure),
-                     manifest->checksums + first, (end - first) * sizeof(uint64_t), &all, &size);
-    free(manifest->checksums);
-    manifest->checksums = all;
+    int status = save->job ? sluice_wait(save->job, SLUICE_FOREVER) : failure_raise(&save->failure);
+    /* NFS gives a file that is removed while open another name, and keeps it. */
+    close(save->fd);
+    save->fd = -1;
+    status = assignment_compare(&checkpoint->ranks, status, save->digests, save->part_count,
+                                &save->assignment);
+    if (!status && checkpoint_leads(checkpoint))
+        status = store_publish(&checkpoint->store, save->assignment.manifest, checkpoint->keep);
     return status;
 }
 
@@ -243,16 +303,16 @@ int sluice_checkpoint_wait(sluice_checkpoint *checkpoint, int timeout_ms)
     if (status || !checkpoint->save)
         return status;
     struct save *save = checkpoint->save;
-    status = ranks_all(&checkpoint->ranks, await_stage(save, ENDED, timeout_ms));
+    const bool ended = !save->job || sluice_wait(save->job, timeout_ms) != SLUICE_PENDING;
+    status = ranks_all(&checkpoint->ranks, ended);
     if (status <= 0)
-        return status ? finish(checkpoint, save, status) : SLUICE_PENDING;
+        return status ? end_save(checkpoint, save, status) : SLUICE_PENDING;
 
-    join(save);
-    status = gather_checksums(save);
+    status = ranks_agree(&checkpoint->ranks, publish(checkpoint, save));
     if (!status) {
-        if (checkpoint_leads(checkpoint))
-            status = store_publish(&checkpoint->store, save->manifest, checkpoint->keep);
-        status = ranks_agree(&checkpoint->ranks, status);
+        checkpoint->after_reached = checkpoint->saving + 1;
+        checkpoint->after_restored = 0;
+        series_end(&checkpoint->series);
     }
-    return finish(checkpoint, save, status);
+    return end_save(checkpoint, save, status);
 }

@@ -4,20 +4,17 @@
 #include "arrays/support/file.h"
 #include "arrays/support/list.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/file.h>
-#include <sys/resource.h>
+#include <sys/random.h>
 #include <unistd.h>
 
-#define PREFIX "step-"
-#define DIGITS 12
-#define SUFFIX ".ckpt"
-#define PARTIAL "next.partial"
+struct damage {
+    struct step_name name;
+    struct stat about;
+    struct failure failure;
+};
 
 int store_init(struct store *store, const char *directory)
 {
@@ -32,11 +29,10 @@ int store_init(struct store *store, const char *directory)
         store->directory = NULL;
         return FAIL_MEMORY();
     }
-    if ((size_t)length + sizeof "/" PREFIX SUFFIX + DIGITS > PATH_MAX)
+    if ((size_t)length + 1 + sizeof(struct step_name) > PATH_MAX)
         return error_in(directory, FAIL(ENAMETOOLONG, "the path is too long"));
     while (length > 1 && store->directory[length - 1] == '/')
         store->directory[--length] = '\0';
-    snprintf(store->partial.text, PATH_MAX, "%s/" PARTIAL, store->directory);
     return 0;
 }
 
@@ -44,138 +40,260 @@ void store_close(const struct store *store, bool unlock)
 {
     /* Closing alone would leave the lock with any forked child. */
     if (store->lock >= 0 && unlock)
-        flock(store->lock, LOCK_UN);
+        fcntl(store->lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     if (store->lock >= 0)
         close(store->lock);
     free(store->directory);
-    free(store->damaged);
+    free(store->damage);
 }
 
-struct store_path store_path(const struct store *store, uint64_t step)
+static struct step_path path_in(const struct store *store, struct step_name name)
 {
-    struct store_path path;
-    snprintf(path.text, sizeof path.text, "%s/" PREFIX "%0*" PRIu64 SUFFIX, store->directory,
-             DIGITS, step);
-    return path;
+    return step_path(store->directory, name);
 }
 
-int store_claim(struct store *store)
+/* ---- Damage ---- */
+
+static struct stat examine(const struct store *store, struct step_name name)
 {
-    const bool made = mkdir(store->directory, 0777) == 0;
-    if (!made && errno != EEXIST)
-        return FAIL_SYSTEM("%s: cannot create the directory", store->directory);
-    store->lock = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (store->lock < 0)
-        return FAIL_SYSTEM("%s: cannot open the directory", store->directory);
-    /* Some parallel file systems have no flock. There the job goes on unguarded. */
-    if (flock(store->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return FAIL(EBUSY, "%s: another job is using this directory", store->directory);
-    store_abandon(store);
-    return made ? error_in(store->directory, file_sync_parent(store->directory)) : 0;
+    struct stat about;
+    return stat(path_in(store, name).text, &about) ? (struct stat){0} : about;
 }
 
-static uint64_t step_in_name(const char *name)
+int store_note_damage(struct store *store, struct step_name name, int status)
 {
-    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
-        return STORE_NO_STEP;
-    const char *digits = name + strlen(PREFIX);
-    return strspn(digits, "0123456789") == DIGITS && strcmp(digits + DIGITS, SUFFIX) == 0
-               ? strtoull(digits, NULL, 10)
-               : STORE_NO_STEP;
-}
-
-static int is_published(const struct dirent *entry)
-{
-    return step_in_name(entry->d_name) != STORE_NO_STEP;
-}
-
-static uint64_t *find_damage(const struct store *store, uint64_t step)
-{
-    for (size_t i = 0; i < store->damaged_count; i++)
-        if (store->damaged[i] == step)
-            return &store->damaged[i];
-    return NULL;
-}
-
-/* Looks at the steps up to `limit`: finds the newest, and removes those beyond the newest `keep`.
- * A file that cannot be removed does not fail the save, and the next save tries again. */
-static int survey(const struct store *store, uint64_t limit, size_t keep, uint64_t *newest)
-{
-    struct dirent **entries;
-    const int count = scandir(store->directory, &entries, is_published, alphasort);
-    if (count < 0)
-        return FAIL_SYSTEM("%s: cannot list the directory", store->directory);
-    *newest = STORE_NO_STEP;
-    size_t seen = 0;
-    for (int i = count; i-- > 0;) {
-        const uint64_t step = step_in_name(entries[i]->d_name);
-        free(entries[i]);
-        if (step <= limit && *newest == STORE_NO_STEP)
-            *newest = step;
-        if (step <= limit && !find_damage(store, step) && ++seen > keep)
-            unlink(store_path(store, step).text);
-    }
-    free(entries);
-    return 0;
-}
-
-int store_newest(const struct store *store, uint64_t limit, uint64_t *step)
-{
-    return survey(store, limit, SIZE_MAX, step);
-}
-
-int store_note_damage(struct store *store, uint64_t step)
-{
-    if (find_damage(store, step))
+    struct damage damage = {name, .about = examine(store, name)};
+    failure_keep(&damage.failure, status);
+    if (store_recall_damage(store, name))
         return 0;
-    if (!LIST_GROW(store->damaged, store->damaged_count))
+    if (!LIST_GROW(store->damage, store->damage_count))
         return FAIL_MEMORY();
-    store->damaged[store->damaged_count++] = step;
+    store->damage[store->damage_count++] = damage;
     return 0;
 }
 
-int store_begin(const struct store *store, uint64_t size)
+int store_recall_damage(const struct store *store, struct step_name name)
 {
-    /* Going past the limit would raise a signal that ends the process. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
-        return FAIL(EFBIG, "%s: its %" PRIu64 " bytes would pass the limit on file size",
-                    store->partial.text, size);
-    store_abandon(store);
-    const int fd = open(store->partial.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    for (size_t i = 0; i < store->damage_count; i++) {
+        const struct damage *damage = &store->damage[i];
+        if (strcmp(damage->name.text, name.text) != 0)
+            continue;
+        const struct stat now = examine(store, name), *then = &damage->about;
+        if (now.st_ino == then->st_ino && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+            now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
+            return failure_raise(&damage->failure);
+    }
+    return 0;
+}
+
+/* ---- Saves ---- */
+
+int store_begin(const struct store *store, struct manifest *save)
+{
+    /* A client of a network file system may take a name for the file that once had it. */
+    if (getrandom(&save->id, sizeof save->id, 0) != sizeof save->id)
+        return FAIL_SYSTEM("cannot draw a name for the save");
+    const struct step_path path = path_in(store, step_partial_name(save->id));
+    struct stat about;
+    const int fd = file_open(path.text, O_WRONLY | O_CREAT | O_EXCL, &about);
     if (fd < 0)
-        return FAIL_SYSTEM("%s: cannot create it", store->partial.text);
-    /* Writes that extend a file take turns, so it gets its size first. */
-    const int status = ftruncate(fd, (off_t)size)
-                           ? FAIL_SYSTEM("%s: cannot set its size", store->partial.text)
-                           : 0;
+        return error_in(path.text, error_in("cannot create it", fd));
+    if (!save->stripe_size)
+        save->stripe_size =
+            lesser(align_up(greater((uint64_t)about.st_blksize, 1), CHECKPOINT_PAGE_SIZE),
+                   CHECKPOINT_MAX_STRIPE);
+    int status = header_write(save, fd);
+    /* On NFS, this is what shows the header to other nodes. */
+    if (close(fd) && !status)
+        status = FAIL_SYSTEM("cannot write it");
+    return error_in(path.text, status);
+}
+
+void store_discard(const struct store *store, const struct manifest *save)
+{
+    unlink(path_in(store, step_partial_name(save->id)).text);
+}
+
+static int seal(const char *path, const struct manifest *save, bool flush)
+{
+    const int fd = header_open_same(path, O_RDWR, CHECKPOINT_ID_OFFSET, save->id);
+    if (fd < 0)
+        return fd;
+    int status = header_seal(fd, save->id, save->info.digest);
+    if (!status && flush && fsync(fd))
+        status = FAIL_SYSTEM("cannot flush it");
     close(fd);
     return status;
 }
 
-int store_publish(struct store *store, const struct manifest *manifest, unsigned keep)
+/* Renames, so that the highest step in a directory is always the one to restart from. */
+static int abandon(const struct store *store, const struct steps *steps,
+                   const struct manifest *save)
 {
-    const uint64_t step = manifest->info.step;
-    struct stat about;
-    const int fd = file_open(store->partial.text, O_WRONLY, &about);
-    if (fd < 0)
-        return error_in(store->partial.text, fd);
-    int status = manifest_write(manifest, fd);
-    if (!status)
-        status = file_publish(fd, store->partial.text, store_path(store, step).text, true);
-    close(fd);
-    if (status)
-        return error_in(store->partial.text, status);
+    const uint64_t first = steps_first_abandoned(steps, save);
+    bool any = false;
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = &steps->items[i];
+        if (step->abandoned || (step->step < first && !store_recall_damage(store, step->name)))
+            continue;
+        const struct step_path path = path_in(store, step->name);
+        const struct step_name name = step_abandoned_name(step->step, steps->times_abandoned + 1);
+        if (rename(path.text, path_in(store, name).text) && errno != ENOENT)
+            return FAIL_SYSTEM("%s: cannot rename it as abandoned", path.text);
+        if (step->is_protected && step->step != save->info.step)
+            unlink(path_in(store, step_keep_name(step->step)).text);
+        any = true;
+    }
+    return any ? error_in(store->directory,
+                          file_sync_parent(path_in(store, steps->items->name).text))
+               : 0;
+}
 
-    uint64_t newest, *replaced = find_damage(store, step);
-    if (replaced)
-        *replaced = store->damaged[--store->damaged_count];
-    if (keep)
-        (void)survey(store, step, keep, &newest);
+static bool seems_whole(const char *path)
+{
+    struct stat about;
+    const int fd = file_open(path, O_RDONLY, &about);
+    const bool whole = fd >= 0 && header_check(fd, (uint64_t)about.st_size) == 0;
+    if (fd >= 0)
+        close(fd);
+    return whole;
+}
+
+/* A file that cannot be removed does not fail the save, and the next save tries again. */
+static void prune(const struct store *store, unsigned keep)
+{
+    struct steps steps;
+    const int status = steps_list(store->directory, &steps);
+    for (size_t i = steps.count, kept = 0; !status && i-- > 0;) {
+        const struct step *step = &steps.items[i];
+        if (step->abandoned || step->is_protected)
+            continue;
+        const struct step_path path = path_in(store, step->name);
+        if (kept == keep)
+            unlink(path.text);
+        else
+            kept += seems_whole(path.text);
+    }
+    steps_free(&steps);
+}
+
+/* A crash part of the way through leaves the partial file, and the next open goes on from there. */
+static int publish(const struct store *store, struct step_name name, const struct manifest *save,
+                   bool flush)
+{
+    const struct step_path partial = path_in(store, name);
+    struct steps steps;
+    int status = steps_list(store->directory, &steps);
+    if (!status)
+        status = error_in(partial.text, seal(partial.text, save, flush));
+    if (!status)
+        status = abandon(store, &steps, save);
+    /* One that an earlier failure could not remove must never be published after this one. */
+    for (size_t i = 0; !status && i < steps.partial_count; i++)
+        if (strcmp(steps.partials[i].text, name.text) != 0)
+            unlink(path_in(store, steps.partials[i]).text);
+    steps_free(&steps);
+    if (status)
+        return status;
+    if (rename(partial.text, path_in(store, step_file_name(save->info.step)).text))
+        return FAIL_SYSTEM("%s: cannot give it its name", partial.text);
+    return error_in(store->directory, file_sync_parent(partial.text));
+}
+
+int store_publish(const struct store *store, const struct manifest *save, unsigned keep)
+{
+    const int status = publish(store, step_partial_name(save->id), save, false);
+    if (!status && keep)
+        prune(store, keep);
+    return status;
+}
+
+/* ---- Opening ---- */
+
+static int make_directories(char *path)
+{
+    if (mkdir(path, 0777) == 0)
+        return error_in(path, file_sync_parent(path));
+    char *slash = strrchr(path, '/');
+    if (errno == ENOENT && slash && slash > path) {
+        *slash = '\0';
+        const int status = make_directories(path);
+        *slash = '/';
+        if (status)
+            return status;
+        if (mkdir(path, 0777) == 0)
+            return error_in(path, file_sync_parent(path));
+    }
+    return errno == EEXIST ? 0 : FAIL_SYSTEM("%s: cannot create the directory", path);
+}
+
+/* NFS and Lustre share a record lock on a file between nodes, and not a lock on a directory. The
+ * file stays, since a node might go on taking its name for one that was removed. */
+static int lock(struct store *store)
+{
+    const struct step_path path = path_in(store, (struct step_name){STEPS_LOCK_NAME});
+    struct stat about, directory;
+    const int fd = file_open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW, &about);
+    if (fd < 0)
+        return error_in(store->directory, error_in("cannot open its lock", fd));
+    store->lock = fd;
+    /* Whoever may save here must be able to lock. */
+    if (stat(store->directory, &directory) == 0 && (directory.st_mode & ~about.st_mode & 0666))
+        (void)fchmod(fd, (about.st_mode | directory.st_mode) & 0666);
+    /* Some file systems are mounted with no locks. There the job goes on unguarded. */
+    if (fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) &&
+        (errno == EAGAIN || errno == EACCES))
+        return FAIL(EBUSY, "%s: another job is using this directory", store->directory);
     return 0;
 }
 
-void store_abandon(const struct store *store)
+/* Nothing is pruned for a save that no job saw end, until one that this job makes has. */
+static int recover(const struct store *store)
 {
-    unlink(store->partial.text);
+    struct steps steps;
+    int status = steps_list(store->directory, &steps);
+    for (size_t i = 0; !status && i < steps.partial_count; i++) {
+        struct manifest *save;
+        status = steps_read_partial(store->directory, steps.partials[i], &save);
+        if (save)
+            status = publish(store, steps.partials[i], save, true);
+        else if (!status)
+            unlink(path_in(store, steps.partials[i]).text);
+        manifest_free(save);
+    }
+    steps_free(&steps);
+    return status;
+}
+
+int store_claim(struct store *store)
+{
+    int status = make_directories(store->directory);
+    if (!status)
+        status = lock(store);
+    return status ? status : recover(store);
+}
+
+int store_protect(const struct store *store, uint64_t step, bool protect, bool is_being_saved)
+{
+    struct steps steps;
+    int status = steps_list(store->directory, &steps);
+    const struct step *found = steps_find(&steps, step);
+    if (!status && !found && !is_being_saved)
+        status = FAIL(ENOENT, "%s: it has no checkpoint of step %" PRIu64, store->directory, step);
+    const bool is_safe = found && found->abandoned && !is_being_saved;
+    steps_free(&steps);
+    if (status || is_safe)
+        return status;
+
+    const struct step_path path = path_in(store, step_keep_name(step));
+    if (protect) {
+        struct stat about;
+        const int fd = file_open(path.text, O_RDONLY | O_CREAT, &about);
+        if (fd < 0)
+            return error_in(path.text, error_in("cannot create it", fd));
+        close(fd);
+    } else if (unlink(path.text) && errno != ENOENT) {
+        return FAIL_SYSTEM("%s: cannot remove it", path.text);
+    }
+    return error_in(store->directory, file_sync_parent(path.text));
 }

@@ -1,40 +1,34 @@
-/* The directory: names, the lock, publishing and pruning. Only rank 0 lists or changes it. */
+/* The changes to a directory: the lock, publishing, abandoning and pruning. Only rank 0 makes them.
+ */
 
 #pragma once
 
-#include "arrays/checkpoint/manifest.h"
-
-#include <limits.h>
-
-#define STORE_NO_STEP UINT64_MAX
-
-struct store_path {
-    char text[PATH_MAX];
-};
+#include "arrays/checkpoint/steps.h"
 
 struct store {
     char *directory; /* Absolute, so that a chdir does not move it. */
-    struct store_path partial;
-    int lock; /* Or -1. */
-    /* Steps found to be damaged. Pruning neither counts nor removes them. */
-    uint64_t *damaged;
-    size_t damaged_count;
+    int lock;        /* Or -1. */
+    struct damage *damage;
+    size_t damage_count;
 };
 
-/* Every rank calls these three. The store needs closing after a failure too. */
+/* Every rank calls these two. The store needs closing after a failure too. */
 int store_init(struct store *store, const char *directory);
 void store_close(const struct store *store, bool unlock);
-struct store_path store_path(const struct store *store, uint64_t step);
 
-/* Creates the directory, locks it, and removes what a killed job left. */
+/* Creates the directory and locks it. Publishes a save that a dead job finished, and removes one
+ * that it did not. */
 int store_claim(struct store *store);
 
-/* The newest step up to `limit`, or STORE_NO_STEP. */
-int store_newest(const struct store *store, uint64_t limit, uint64_t *step);
-int store_note_damage(struct store *store, uint64_t step);
+/* Remembers this thread's failure as the file's fault, until the file changes. */
+int store_note_damage(struct store *store, struct step_name name, int status);
+/* 0, or that failure again. */
+int store_recall_damage(const struct store *store, struct step_name name);
 
-/* Creates the partial file. */
-int store_begin(const struct store *store, uint64_t size);
-/* Writes its header and gives it its name. Then keeps only `keep` steps up to this one, or all. */
-int store_publish(struct store *store, const struct manifest *manifest, unsigned keep);
-void store_abandon(const struct store *store);
+/* Creates the partial file of a save, with its header, under a new id. */
+int store_begin(const struct store *store, struct manifest *save);
+/* Abandons what the save leaves behind, and gives it its name. Then keeps `keep` steps, or all. */
+int store_publish(const struct store *store, const struct manifest *save, unsigned keep);
+void store_discard(const struct store *store, const struct manifest *save);
+
+int store_protect(const struct store *store, uint64_t step, bool protect, bool is_being_saved);

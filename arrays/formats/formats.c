@@ -1,5 +1,6 @@
 #include "arrays/formats/formats.h"
 
+#include "arrays/checkpoint/open.h"
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
@@ -33,6 +34,8 @@ int format_read(struct input *input, struct sluice_source *source)
     int status = input_read(input, 0, start, lesser(input->size, sizeof start), "the header");
     if (status)
         return status;
+    if (memcmp(start, CHECKPOINT_MAGIC, strlen(CHECKPOINT_MAGIC)) == 0)
+        return checkpoint_read(input, source);
     /* safetensors has no signature, only a length that is far below 2^32, and then JSON. */
     const bool has_length = input->size >= sizeof start && little_endian(start + 4, 4) == 0;
     if (has_length && start[8] == '{')

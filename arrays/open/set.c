@@ -1,5 +1,6 @@
 /* Sets: from the caller's paths to files, and from those to one list of arrays. */
 
+#include "arrays/checkpoint/open.h"
 #include "arrays/open/opener.h"
 #include "arrays/open/shards.h"
 #include "arrays/support/list.h"
@@ -76,7 +77,14 @@ static int list_directory(struct group *group, struct listing *listing, unsigned
     static const char *const extensions[] = {".safetensors", ".npz", ".npy", NULL};
     const bool only_npy = flags & SLUICE_ONLY_NPY, shards = flags & SLUICE_DATA_SHARDS;
     const size_t first = listing->count;
-    int status = only_npy ? 0 : list_model(group, listing, flags, model_files);
+    char *checkpoint = NULL;
+    int status = only_npy || shards ? 0 : checkpoint_newest(group->path, &checkpoint);
+    if (checkpoint)
+        status = listing_add(listing, NULL, checkpoint);
+    free(checkpoint);
+    if (status || listing->count > first)
+        return status;
+    status = only_npy ? 0 : list_model(group, listing, flags, model_files);
     if (status || group->kind == MODEL)
         return status;
     group->kind = shards ? FILES : TREE;

@@ -40,7 +40,7 @@ enum {
     SLUICE_CHECKPOINT_SNAPSHOT = 1 << 16,
     /* Begin returns at once and makes no copy. Leave the arrays alone until the save has ended. */
     SLUICE_CHECKPOINT_IN_PLACE = 1 << 17,
-    /* Pass over a checkpoint that is damaged or unreadable, and take the one before. */
+    /* Let SLUICE_NEWEST pass over a checkpoint that is damaged or unreadable. */
     SLUICE_CHECKPOINT_FALL_BACK = 1 << 18,
     /* Only restore. The directory is not created, locked or changed, so a job may be using it. */
     SLUICE_CHECKPOINT_READ_ONLY = 1 << 19
@@ -50,7 +50,7 @@ enum {
 typedef struct sluice_checkpoint_options {
     size_t struct_size;        /* sizeof(sluice_checkpoint_options). */
     const sluice_group *group; /* Copied. NULL is this process alone. */
-    unsigned keep;             /* Checkpoints to keep; by default, all. */
+    unsigned keep;             /* Whole checkpoints to keep; by default, all. */
     unsigned flags;            /* Those above, and SLUICE_CACHED or SLUICE_DIRECT (the default). */
     /* Each rank's data starts at a multiple of this, itself a multiple of 4,096 up to 2^30. By
      * default it is the file's st_blksize. */
@@ -96,15 +96,18 @@ enum {
 /* A directory of checkpoints, one file for each step. */
 typedef struct sluice_checkpoint sluice_checkpoint;
 
-/* Creates the directory if it is missing, and locks it: -EBUSY if another job has. Every rank must
- * see the same directory. `options` may be NULL. */
+/* Creates the directory and its parents if they are missing, and locks it: -EBUSY if another job
+ * has. Publishes a save that a dead job finished. Every rank must see the same directory. `options`
+ * may be NULL. */
 SLUICE_API int sluice_checkpoint_open(const char *directory,
                                       const sluice_checkpoint_options *options,
                                       sluice_checkpoint **checkpoint);
 
 /* Starts to save `step`. Each part names a global array, by the first group of fields of a
  * sluice_array, and says which slice of it this rank holds, and where. Over all ranks the slices
- * must cover each array once; equal slices count as one. Only rank 0's values are read.
+ * must cover each array once; equal slices count as one, and must hold the same bytes. Only rank
+ * 0's values are read. The save counts once every rank's bytes are durable, with no further call.
+ * It abandons the steps after it, and those between it and the step that the run restored.
  *
  * The arrays are saved as they are after the work now on `stream`, which is of the current device,
  * or SLUICE_NO_STREAM. On return, later work on the stream may change them, and the host may change
@@ -114,7 +117,7 @@ SLUICE_API int sluice_checkpoint_begin(sluice_checkpoint *checkpoint, uint64_t s
                                        const sluice_value *values, size_t value_count,
                                        hipStream_t stream);
 
-/* Ends the save, which only now becomes a checkpoint, and removes those beyond `keep`. After a
+/* Ends the save, gives its file its name, and removes the checkpoints beyond `keep`. After a
  * failure the earlier checkpoints are whole, and another save may begin. SLUICE_PENDING if a rank
  * is still writing after `timeout_ms`, which may be 0 or SLUICE_FOREVER. SLUICE_OK with no save. */
 SLUICE_API int sluice_checkpoint_wait(sluice_checkpoint *checkpoint, int timeout_ms);
@@ -123,6 +126,9 @@ SLUICE_API int sluice_checkpoint_wait(sluice_checkpoint *checkpoint, int timeout
  * checksums. They may be any slices of any of its arrays, however those were split when saved.
  * It waits for `stream` first, and the bytes are in place on return. Memory outside the slices
  * never changes; after a failure, that inside is unspecified.
+ *
+ * Calls for SLUICE_NEWEST stay with one save, until one asks again for what an earlier one gave.
+ * -ESTALE says that this save is lost, and that everything has to be restored again.
  *
  * With no parts it reads only the header, to learn what to allocate. `info` may be NULL. Otherwise
  * it gets a description to release after SLUICE_OK, and NULL after anything else. */

@@ -6,6 +6,7 @@
 #include "common/io.h"
 #include "common/program.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sluice/checkpoint_mpi.h>
 #include <stdlib.h>
@@ -86,22 +87,39 @@ static void announce(const char *verb, uint64_t step, uint64_t digest, double st
     fflush(stdout);
 }
 
+static void destroy_rod(void)
+{
+    rod_destroy(&rod);
+    free(blocks);
+    free(parts);
+    length = 0;
+}
+
 /* Creates the rod from the newest checkpoint, if there is one, and gives the step that it is at. */
 static uint64_t restart(const struct options *options)
 {
     const double started = MPI_Wtime();
     const sluice_checkpoint_info *info;
-    check(sluice_checkpoint_restore(checkpoint, SLUICE_NEWEST, NULL, 0, SLUICE_NO_STREAM, &info));
-    if (!info && options->steps == 0)
-        check(-1);
-    create_blocks(info, options);
-    rod = rod_create(length);
-    if (!info)
-        return 0;
-    sluice_checkpoint_release(info);
+    int result;
+    do {
+        check(
+            sluice_checkpoint_restore(checkpoint, SLUICE_NEWEST, NULL, 0, SLUICE_NO_STREAM, &info));
+        if (!info && options->steps == 0)
+            check(-1);
+        create_blocks(info, options);
+        rod = rod_create(length);
+        if (!info)
+            return 0;
+        sluice_checkpoint_release(info);
 
-    check(sluice_checkpoint_restore(checkpoint, SLUICE_NEWEST, parts, find_parts(), rod.stream,
-                                    &info));
+        result = sluice_checkpoint_restore(checkpoint, SLUICE_NEWEST, parts, find_parts(),
+                                           rod.stream, &info);
+        /* That step is damaged, and the one before it has other shapes. */
+        if (result == -ESTALE)
+            destroy_rod();
+    } while (result == -ESTALE);
+    check(result);
+
     for (size_t i = 0; group.rank == 0 && i < info->skipped_count; i++)
         complain("passed over %s", info->skipped[i]);
     /* Version 1 was published with the digest of its checksums. */
@@ -153,7 +171,7 @@ int main(int argc, char **argv)
     solve(&options, restart(&options));
     check(sluice_checkpoint_close(checkpoint));
 
-    rod_destroy(&rod);
+    destroy_rod();
     MPI_Finalize();
     return EXIT_SUCCESS;
 }

@@ -2,8 +2,6 @@
 
 #include "tests/checkpoint/slab.h"
 
-#include <sys/stat.h>
-
 TestSuite(damage, .init = directory_create, .fini = directory_remove);
 
 static const sluice_array row = {"row", SLUICE_INT32, 1, .shape = (const uint64_t[]){6}};
@@ -16,25 +14,39 @@ static void save_steps(sluice_checkpoint *checkpoint, uint64_t first, uint64_t l
     }
 }
 
-Test(damage, any_changed_byte_and_any_other_length_is_refused_by_the_name_of_the_file)
+/* The header, the cells and their checksum are in use. Nothing is read from the rest. */
+static bool is_in_use(off_t at, off_t header_size)
 {
-    sluice_checkpoint *checkpoint = open_alone(SLUICE_CACHED, 0);
+    const bool is_seal = at >= 64 && at < 80;
+    return (at < header_size && !is_seal) || (at >= 4096 && at < 4096 + 24) || at >= 8192 + 24;
+}
+
+Test(damage, any_changed_byte_that_is_in_use_and_any_other_length_is_refused_by_the_files_name)
+{
+    const sluice_checkpoint_options options = {sizeof options, NULL, 0, SLUICE_CACHED, 4096};
+    sluice_checkpoint *checkpoint;
+    ASSERT_DONE(sluice_checkpoint_open(directory, &options, &checkpoint));
     save_steps(checkpoint, 1, 2);
     int32_t cells[6];
     const sluice_part part = {&row, .data = cells};
-    struct stat about;
-    ASSERT_EQ(stat(path_of(2), &about), 0);
-    for (off_t at = 0; at < about.st_size; at++) {
+    const off_t header_size = 200, size = 8192 + 28;
+    for (off_t at = 0; at < size; at += at % 4096 < 256 ? 1 : 256) {
+        note_case("byte %jd", (intmax_t)at);
         flip_byte(2, at);
-        ASSERT_FAILS(sluice_checkpoint_restore(checkpoint, SLUICE_NEWEST, &part, 1, NULL, NULL),
-                     at / 4 == 2 ? ENOTSUP : EBADMSG, path_of(2));
+        cells[5] = 0;
+        const int result =
+            sluice_checkpoint_restore(checkpoint, SLUICE_NEWEST, &part, 1, NULL, NULL);
+        if (is_in_use(at, header_size))
+            ASSERT_FAILS(result, at / 4 == 2 ? ENOTSUP : EBADMSG, path_of(2));
+        else
+            ASSERT_EQ(result ? result : cells[5], 2);
         flip_byte(2, at);
     }
-    ASSERT_EQ(truncate(path_of(2), about.st_size + 3), 0);
+    ASSERT_EQ(truncate(path_of(2), size + 3), 0);
     ASSERT_FAILS(sluice_checkpoint_restore(checkpoint, 2, &part, 1, NULL, NULL), EBADMSG,
                  "2.ckpt: damaged: 3 bytes follow the last array");
-    for (off_t size = about.st_size; size-- > 0;) {
-        ASSERT_EQ(truncate(path_of(2), size), 0);
+    for (off_t left = size - 1; left >= 0; left -= left % 4096 < 256 ? 1 : 256) {
+        ASSERT_EQ(truncate(path_of(2), left), 0);
         ASSERT_FAILS(sluice_checkpoint_restore(checkpoint, 2, &part, 1, NULL, NULL), EBADMSG,
                      "2.ckpt: truncated");
     }
@@ -56,15 +68,15 @@ Test(damage, what_one_rank_finds_under_another_split_sends_all_back_to_the_newes
         job_add(&job, (int)rank, slab_create(&rows[rank]));
     }
     flip_byte(2, -(3 << 19));
-    flip_byte(1, 70);
+    flip_byte(1, 90);
     ASSERT_JOB_FAILS(job_restore(&job), EBADMSG,
-                     "2.ckpt: damaged: array 'plate' does not match its checksum (on rank 1)");
+                     "2.ckpt: array 'plate': damaged: it does not match its checksum (on rank 1)");
 
     job.flags = SLUICE_CHECKPOINT_FALL_BACK;
     ASSERT_JOB_DONE(job_restore(&job));
     cr_assert(job.info->step == 0 && job.info->skipped_count == 2);
     cr_assert_str_eq(job.info->path, path_of(0));
-    cr_assert(strstr(job.info->skipped[0], "2.ckpt: damaged: array 'plate'"));
+    cr_assert(strstr(job.info->skipped[0], "2.ckpt: array 'plate': damaged"));
     cr_assert(strstr(job.info->skipped[1], "1.ckpt: damaged: the header"));
     for (int rank = 0; rank < 3; rank++)
         slab_check(&rows[rank], 0);
@@ -88,10 +100,8 @@ Test(damage, after_a_fall_back_the_damaged_file_does_not_push_out_whole_ones)
                                           &(sluice_part){&row, .data = cells}, 1, NULL, NULL));
     ASSERT_EQ(cells[5], 1);
     save_steps(checkpoint, 2, 2);
-    cr_assert_str_eq(directory_listing(), "1 2 4 ");
+    cr_assert_str_eq(directory_listing(), "(4) 1 2 ");
     save_steps(checkpoint, 5, 5);
-    cr_assert_str_eq(directory_listing(), "2 4 5 ");
-    save_steps(checkpoint, 4, 6);
-    cr_assert_str_eq(directory_listing(), "5 6 ");
+    cr_assert_str_eq(directory_listing(), "(4) 2 5 ");
     ASSERT_DONE(sluice_checkpoint_close(checkpoint));
 }

@@ -91,6 +91,31 @@ Test(failures, bad_values_steps_and_flags_are_explained_on_all_ranks)
     ASSERT_JOB_FAILS(job_save(&job), EINVAL, "do not take the flags 0x10 (on rank 2)");
     job.ranks[2].flags = SLUICE_CHECKPOINT_SNAPSHOT | SLUICE_CHECKPOINT_IN_PLACE;
     ASSERT_JOB_FAILS(job_save(&job), EINVAL, "exclude each other");
+    job = good_job();
+    job.stripe_size = 1000000;
+    ASSERT_JOB_FAILS(job_save(&job), EINVAL, "must be a multiple of 4096");
+}
+
+Test(failures, copies_of_one_slice_that_differ_are_refused_by_the_name_of_the_array)
+{
+    const sluice_array rng = {"rng", SLUICE_UINT64, 1, .shape = LIST(300000)};
+    struct slab slabs[3];
+    for (int one_rank = 0; one_rank < 2; one_rank++) {
+        struct job job = good_job();
+        job.flags = one_rank ? SLUICE_CHECKPOINT_SNAPSHOT : 0;
+        for (int i = 0; i < 3; i++)
+            job_add(&job, one_rank ? 1 : i,
+                    slab_create_whole(&slabs[i], &rng, i ? IN_DEVICE : IN_HOST, 1));
+        ASSERT_HIP(hipMemset(slabs[2].buffer.base + slabs[2].buffer.size - 1, 0x5a, 1));
+        ASSERT_HIP(hipDeviceSynchronize());
+        ASSERT_JOB_FAILS(
+            job_save(&job), EINVAL,
+            one_rank ? "array 'rng': rank 1 has two parts for the same slice, and they differ"
+                     : "array 'rng': ranks 0 and 2 have the same slice, and their copies differ");
+        cr_assert_str_eq(directory_listing(), "");
+        for (int i = 0; i < 3; i++)
+            slab_destroy(&slabs[i]);
+    }
 }
 
 Test(failures, a_restore_into_the_wrong_array_says_how_and_does_not_fall_back)
@@ -134,7 +159,7 @@ Test(failures, device_memory_that_is_too_small_for_the_part_is_refused)
     part.array = &large;
     sluice_checkpoint *checkpoint = open_alone(0, 0);
     ASSERT_FAILS(save_alone(checkpoint, 1, part), EINVAL,
-                 "array 'u': HIP does not know it, or it is too small");
+                 "array 'u': cannot write: 8388608 bytes run past the buffer");
     ASSERT_DONE(sluice_checkpoint_close(checkpoint));
     cr_assert_str_eq(directory_listing(), "");
     slab_destroy(&slab);

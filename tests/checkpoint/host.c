@@ -27,6 +27,8 @@ static void remove_directory(void)
     sluice_checkpoint_close(checkpoint);
     snprintf(path, sizeof path, "%s/step-000000000001.ckpt", directory);
     unlink(path);
+    snprintf(path, sizeof path, "%s/.lock", directory);
+    unlink(path);
     rmdir(directory);
 }
 

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <ftw.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 
 char directory[256];
@@ -17,13 +16,19 @@ void directory_create(void)
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk)
 {
-    (void)about, (void)kind, (void)walk;
-    return remove(path);
+    (void)about, (void)kind;
+    return walk->level ? remove(path) : 0;
+}
+
+void directory_remove_files(void)
+{
+    nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 void directory_remove(void)
 {
-    nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    directory_remove_files();
+    rmdir(directory);
 }
 
 const char *directory_listing(void)
@@ -38,6 +43,10 @@ const char *directory_listing(void)
         const char *name = entries[i]->d_name;
         if (strlen(name) == strlen("step-000000000000.ckpt"))
             at += sprintf(at, "%ld ", strtol(name + strlen("step-"), NULL, 10));
+        else if (strstr(name, "abandoned-") == name)
+            at += sprintf(at, "(%ld) ", strtol(strrchr(name, '-') + 1, NULL, 10));
+        else if (strstr(name, "next") == name)
+            at = stpcpy(at, "partial ");
         else if (*name != '.')
             at += sprintf(at, "%.40s ", name);
     }
@@ -63,68 +72,48 @@ void flip_byte(uint64_t step, off_t offset)
     close(fd);
 }
 
+void flip_found(uint64_t step, const void *bytes, size_t size, off_t offset)
+{
+    const int fd = open(path_of(step), O_RDONLY);
+    const size_t length = (size_t)lseek(fd, 0, SEEK_END);
+    char *file = malloc(length);
+    ASSERT_EQ(pread(fd, file, length, 0), length);
+    close(fd);
+    const char *found = memmem(file + 4096, length - 4096, bytes, size);
+    cr_assert(found);
+    flip_byte(step, found - file + offset);
+    free(file);
+}
+
 static struct {
     struct job *job;
     bool saving;
-    pthread_barrier_t barrier;
-    const void *offered[MAX_RANKS];
     int results[MAX_RANKS];
     char sentences[MAX_RANKS][sizeof job_sentence];
 } world;
-
-static int gather(intptr_t rank, const void *mine, int size, void *all, const int *sizes,
-                  const int *offsets)
-{
-    world.offered[rank] = mine;
-    pthread_barrier_wait(&world.barrier);
-    for (int i = 0; i < world.job->size; i++)
-        if (sizes[i])
-            memcpy((char *)all + offsets[i], world.offered[i], (size_t)sizes[i]);
-    pthread_barrier_wait(&world.barrier);
-    return size != sizes[rank];
-}
-
-static int minimum(intptr_t rank, int *value)
-{
-    const int mine = *value;
-    world.offered[rank] = &mine;
-    pthread_barrier_wait(&world.barrier);
-    for (int i = 0; i < world.job->size; i++)
-        if (*(const int *)world.offered[i] < *value)
-            *value = *(const int *)world.offered[i];
-    pthread_barrier_wait(&world.barrier);
-    world.offered[rank] = NULL;
-    return 0;
-}
-
-static int broadcast(intptr_t rank, void *bytes, int size, int root)
-{
-    world.offered[rank] = bytes;
-    pthread_barrier_wait(&world.barrier);
-    if (rank != root)
-        memcpy(bytes, world.offered[root], (size_t)size);
-    pthread_barrier_wait(&world.barrier);
-    return 0;
-}
 
 static bool run_rank(unsigned index, void *unused)
 {
     (void)unused;
     struct job *job = world.job;
     const struct rank *rank = &job->ranks[index];
-    const sluice_group group = {(int)index, job->size, index, minimum, broadcast, .gather = gather};
+    const sluice_group group = group_for_rank((int)index, !job->lacks_exchange);
     const sluice_checkpoint_options options = {sizeof options, &group, job->keep,
-                                               .flags = job->flags | rank->flags};
+                                               job->flags | rank->flags, job->stripe_size};
+    const sluice_checkpoint_info **info = group.rank == job->size - 1 ? &job->info : NULL;
     const uint64_t step = job->step + rank->later;
     sluice_checkpoint *checkpoint;
-    int result = sluice_checkpoint_open(directory, &options, &checkpoint);
+    int result = sluice_checkpoint_open(rank->directory ? rank->directory : directory, &options,
+                                        &checkpoint);
     if (!result && world.saving)
         result = sluice_checkpoint_begin(checkpoint, step, rank->parts, rank->part_count,
                                          job->values, job->value_count, SLUICE_NO_STREAM);
+    else if (!result && job->file)
+        result = sluice_checkpoint_restore_file(checkpoint, job->file, rank->parts,
+                                                rank->part_count, SLUICE_NO_STREAM, info);
     else if (!result)
         result = sluice_checkpoint_restore(checkpoint, step, rank->parts, rank->part_count,
-                                           SLUICE_NO_STREAM,
-                                           group.rank == job->size - 1 ? &job->info : NULL);
+                                           SLUICE_NO_STREAM, info);
     const int closed = sluice_checkpoint_close(checkpoint);
     world.results[index] = result ? result : closed;
     snprintf(world.sentences[index], sizeof job_sentence, "%s",
@@ -138,9 +127,8 @@ static int run(struct job *job, bool saving)
     job->info = NULL;
     world.job = job;
     world.saving = saving;
-    pthread_barrier_init(&world.barrier, NULL, (unsigned)job->size);
+    group_create(job->size);
     failures_on_threads((unsigned)job->size, run_rank, NULL);
-    pthread_barrier_destroy(&world.barrier);
     for (int i = 1; i < job->size; i++) {
         cr_assert_str_eq(world.sentences[i], world.sentences[0]);
         ASSERT_EQ(world.results[i], world.results[0]);

@@ -2,34 +2,39 @@
 
 #pragma once
 
-#include <sluice/checkpoint.h>
-
+#include "tests/checkpoint/group.h"
 #include "tests/support/support.h"
 
-#define MAX_RANKS 8
 #define MAX_PARTS 8
 
 extern char directory[256];
 /* A suite's .init and .fini. */
 void directory_create(void);
 void directory_remove(void);
-/* Its entries, sorted, with a space after each. Checkpoints are given by their step alone. */
+void directory_remove_files(void);
+/* Its entries, sorted, with a space after each. Checkpoints are given by their step alone, in
+ * brackets if they are abandoned, and a save under way as "partial". */
 const char *directory_listing(void);
 const char *path_of(uint64_t step);
 /* A negative offset counts from the end. */
 void flip_byte(uint64_t step, off_t offset);
+/* The same, `offset` into the first place where the file has these bytes. */
+void flip_found(uint64_t step, const void *bytes, size_t size, off_t offset);
 
 struct rank {
     sluice_part parts[MAX_PARTS];
     size_t part_count;
-    uint64_t later; /* Added to the job's step. */
-    unsigned flags; /* Added to the job's. */
+    uint64_t later;        /* Added to the job's step. */
+    unsigned flags;        /* Added to the job's. */
+    const char *directory; /* In place of the test's. */
 };
 
 struct job {
     int size;
     unsigned flags, keep;
-    uint64_t step;
+    uint64_t step, stripe_size;
+    bool lacks_exchange;
+    const char *file; /* To restore from, in place of a step. */
     const sluice_value *values;
     size_t value_count;
     struct rank ranks[MAX_RANKS];

@@ -4,6 +4,9 @@
 
 #include <pthread.h>
 
+/* Older headers lack hipStreamLegacy. */
+#define LEGACY_STREAM ((hipStream_t)1)
+
 TestSuite(overlap, .init = directory_create, .fini = directory_remove);
 
 static const sluice_array plate = {"plate", SLUICE_FLOAT64, 2, .shape = (const uint64_t[]){30, 40}};
@@ -72,7 +75,7 @@ Test(overlap, with_a_snapshot_begin_waits_for_nothing_and_later_work_is_not_save
     ASSERT_HIP(hipMemsetAsync(scene.part.data, 0, scene.slab.buffer.size, scene.stream));
     ASSERT_EQ(sluice_checkpoint_wait(scene.checkpoint, 20), SLUICE_PENDING);
     ASSERT_FAILS(save_alone(scene.checkpoint, 2, scene.part), EBUSY, "a save is under way");
-    cr_assert_str_eq(directory_listing(), "next.partial 0 ");
+    cr_assert_str_eq(directory_listing(), "partial 0 ");
     blocker_release(&scene.blocker);
     end_scene(&scene);
 }
@@ -148,4 +151,23 @@ Test(overlap, a_restore_comes_after_the_work_on_the_stream)
     slab_check(&scene.slab, 2);
     blocker_destroy(&second);
     end_scene(&scene);
+}
+
+Test(overlap, the_legacy_and_the_per_thread_stream_order_a_save_and_a_restore)
+{
+    static const unsigned flags[] = {0, SLUICE_CHECKPOINT_SNAPSHOT, SLUICE_CHECKPOINT_IN_PLACE};
+    for (unsigned i = 0; i < 6; i++) {
+        hipStream_t stream = i % 2 ? hipStreamPerThread : LEGACY_STREAM;
+        struct slab slab = {&plate, .count = {30, 40}, {1, 2}, {1, 2}, IN_DEVICE};
+        const sluice_part part = slab_create(&slab);
+        slab_fill(&slab, i);
+        sluice_checkpoint *checkpoint = open_alone(flags[i / 2], 0);
+        ASSERT_DONE(sluice_checkpoint_begin(checkpoint, i, &part, 1, NULL, 0, stream));
+        ASSERT_DONE(sluice_checkpoint_wait(checkpoint, SLUICE_FOREVER));
+        test_buffer_refill(&slab.buffer);
+        ASSERT_DONE(sluice_checkpoint_restore(checkpoint, i, &part, 1, stream, NULL));
+        slab_check(&slab, i);
+        ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+        slab_destroy(&slab);
+    }
 }

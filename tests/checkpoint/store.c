@@ -2,7 +2,9 @@
 
 #include "tests/checkpoint/job.h"
 
+#include <glob.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 TestSuite(store, .init = directory_create, .fini = directory_remove);
 
@@ -70,15 +72,132 @@ Test(store, a_second_writer_is_refused_and_a_reader_disturbs_nothing)
     ASSERT_DONE(sluice_checkpoint_close(reader));
 }
 
-Test(store, a_relative_path_stays_where_it_was_after_a_chdir)
+Test(store, a_relative_path_gets_its_parents_and_stays_where_it_was_after_a_chdir)
 {
     sluice_checkpoint *checkpoint;
     ASSERT_EQ(chdir(directory), 0);
-    ASSERT_FAILS(sluice_checkpoint_open("a/b", NULL, &checkpoint), ENOENT,
-                 "a/b: cannot create the directory");
-    ASSERT_DONE(sluice_checkpoint_open("run/", NULL, &checkpoint));
-    ASSERT_EQ(chdir("run"), 0);
+    create_stray("file");
+    ASSERT_FAILS(sluice_checkpoint_open("file/a/b", NULL, &checkpoint), ENOTDIR,
+                 "file/a/b: cannot create the directory");
+    ASSERT_DONE(sluice_checkpoint_open("runs//new/1/", NULL, &checkpoint));
+    ASSERT_EQ(chdir("runs/new/1"), 0);
     ASSERT_DONE(save_alone(checkpoint, 0, part));
     ASSERT_EQ(access("step-000000000000.ckpt", R_OK), 0);
     ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+}
+
+static const char *listed(void)
+{
+    static char text[256];
+    sluice_checkpoint_step *steps;
+    size_t count;
+    ASSERT_DONE(sluice_checkpoint_list(directory, &steps, &count));
+    char *at = text;
+    *at = '\0';
+    for (const sluice_checkpoint_step *step = steps; step < steps + count; step++) {
+        struct stat about;
+        cr_assert(stat(step->path, &about) == 0 && step->size == (uint64_t)about.st_size);
+        at += sprintf(at, "%d%s%s ", (int)step->step, step->is_protected ? "p" : "",
+                      step->is_abandoned ? "a" : "");
+    }
+    sluice_checkpoint_free_list(steps);
+    return text;
+}
+
+Test(store, a_protected_step_outlives_keep_and_the_job_and_the_list_says_so)
+{
+    cr_assert_str_eq(listed(), "");
+    sluice_checkpoint *checkpoint = open_alone(0, 2);
+    ASSERT_FAILS(sluice_checkpoint_protect(checkpoint, 1, true), ENOENT, "no checkpoint of step 1");
+    ASSERT_DONE(sluice_checkpoint_begin(checkpoint, 1, &part, 1, NULL, 0, SLUICE_NO_STREAM));
+    ASSERT_DONE(sluice_checkpoint_protect(checkpoint, 1, true));
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+
+    checkpoint = open_alone(0, 2);
+    for (uint64_t step = 2; step <= 6; step++) {
+        ASSERT_DONE(save_alone(checkpoint, step, part));
+        ASSERT_DONE(sluice_checkpoint_protect(checkpoint, step, step == 5));
+    }
+    cr_assert_str_eq(listed(), "1p 4 5p 6 ");
+    ASSERT_DONE(sluice_checkpoint_protect(checkpoint, 1, false));
+    ASSERT_DONE(save_alone(checkpoint, 4, part));
+    ASSERT_DONE(save_alone(checkpoint, 5, part));
+    cr_assert_str_eq(listed(), "4a 4 5a 5 6a ");
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+
+    sluice_checkpoint_step *steps;
+    ASSERT_FAILS(sluice_checkpoint_list(path_of(9), &steps, &(size_t){0}), ENOENT,
+                 "9.ckpt: cannot list the directory");
+}
+
+Test(store, a_file_of_any_name_is_restored_and_never_passed_over)
+{
+    struct job job = {.step = 8, .flags = SLUICE_CHECKPOINT_FALL_BACK};
+    int32_t found[2];
+    value = 42;
+    job_add(&job, 0, part);
+    ASSERT_JOB_DONE(job_save(&job));
+    job.step = 9;
+    ASSERT_JOB_DONE(job_save(&job));
+    char path[512];
+    snprintf(path, sizeof path, "%s/spun up", directory);
+    ASSERT_EQ(rename(path_of(9), path), 0);
+
+    job = (struct job){.file = path, .flags = job.flags};
+    for (int rank = 0; rank < 2; rank++)
+        job_add(&job, rank, (sluice_part){&scalar, .data = &found[rank]});
+    ASSERT_JOB_DONE(job_restore(&job));
+    cr_assert(found[0] == 42 && found[1] == 42 && job.info->step == 9);
+    cr_assert_str_eq(job.info->path, path);
+    ASSERT_EQ(truncate(path, 4097), 0);
+    ASSERT_JOB_FAILS(job_restore(&job), EBADMSG, "spun up: truncated");
+    job.file = path_of(9);
+    ASSERT_JOB_FAILS(job_restore(&job), ENOENT, "9.ckpt: No such file");
+}
+
+/* Leaves what a job would that was killed after its save had ended. */
+static void leave_unpublished(sluice_part *parts, size_t count)
+{
+    char pattern[512], kept[512];
+    snprintf(pattern, sizeof pattern, "%s/*.partial", directory);
+    snprintf(kept, sizeof kept, "%s/kept", directory);
+    sluice_checkpoint *checkpoint = open_alone(0, 0);
+    ASSERT_DONE(sluice_checkpoint_begin(checkpoint, 2, parts, count, NULL, 0, SLUICE_NO_STREAM));
+    glob_t found;
+    ASSERT_EQ(glob(pattern, 0, NULL, &found), 0);
+    ASSERT_EQ(link(found.gl_pathv[0], kept), 0);
+    /* Only publishing writes the seal. */
+    if (sluice_checkpoint_close(checkpoint) == 0)
+        flip_byte(2, 72);
+    unlink(path_of(2));
+    ASSERT_EQ(rename(kept, found.gl_pathv[0]), 0);
+    globfree(&found);
+}
+
+Test(store, a_dead_jobs_save_is_listed_and_published_unless_its_copies_differed)
+{
+    int32_t other = value + 1;
+    leave_unpublished((sluice_part[]){part, {&scalar, .data = &other}}, 2);
+    cr_assert_str_eq(listed(), "");
+    other = value;
+    leave_unpublished((sluice_part[]){part, {&scalar, .data = &other}}, 2);
+    cr_assert_str_eq(listed(), "2 ");
+    cr_assert_str_eq(directory_listing(), "partial ");
+    ASSERT_DONE(sluice_checkpoint_close(open_alone(0, 0)));
+    cr_assert_str_eq(directory_listing(), "2 ");
+}
+
+Test(store, a_program_built_before_groups_had_an_exchange_is_not_asked_for_one)
+{
+    group_create(1);
+    const sluice_group group = group_for_rank(0, false);
+    void *old =
+        memcpy(malloc(offsetof(sluice_group, exchange)), &group, offsetof(sluice_group, exchange));
+    const sluice_checkpoint_options options = {offsetof(sluice_checkpoint_options, stripe_size),
+                                               old, .stripe_size = 1};
+    sluice_checkpoint *checkpoint;
+    ASSERT_DONE(sluice_checkpoint_open(directory, &options, &checkpoint));
+    ASSERT_DONE(save_alone(checkpoint, 1, part));
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+    free(old);
 }

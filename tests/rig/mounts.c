@@ -112,20 +112,20 @@ static void end_stall(void)
     controls->stall_close = false;
 }
 
-struct faultfs *mount_faultfs(void)
+/* Gives the controls. */
+static void *mount_fuse(const char *program, size_t size)
 {
     if (access("/dev/fuse", R_OK | W_OK))
         cr_skip_test("cannot use /dev/fuse: %s", strerror(errno));
     enter_private_namespace();
     ASSERT_EQ(mkdir(FAULTFS_BACKING, 0777), 0);
     const int fd = open(FAULTFS_CONTROLS, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    ASSERT_EQ(ftruncate(fd, sizeof *controls), 0);
-    controls = mmap(NULL, sizeof *controls, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    cr_assert_neq(controls, MAP_FAILED);
+    ASSERT_EQ(ftruncate(fd, (off_t)size), 0);
+    void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    cr_assert_neq(shared, MAP_FAILED);
     close(fd);
-    atexit(end_stall);
 
-    const pid_t server = start_program((const char *[]){PROGRAMS "test-faultfs", NULL}, -1);
+    const pid_t server = start_program((const char *[]){program, NULL}, -1);
     cr_assert_gt(server, 0);
     for (struct statfs status; statfs(MOUNT_POINT, &status) || status.f_type != FUSE_MAGIC;) {
         if (waitpid(server, NULL, WNOHANG))
@@ -133,5 +133,17 @@ struct faultfs *mount_faultfs(void)
         usleep(1000);
     }
     setenv("SLUICE_TEST_DIR", MOUNT_POINT, 1);
+    return shared;
+}
+
+struct faultfs *mount_faultfs(void)
+{
+    controls = mount_fuse(PROGRAMS "test-faultfs", sizeof *controls);
+    atexit(end_stall);
     return controls;
+}
+
+struct nodesfs *mount_nodesfs(void)
+{
+    return mount_fuse(PROGRAMS "test-nodesfs", sizeof(struct nodesfs));
 }

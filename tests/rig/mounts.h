@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-#include "tests/rig/faultfs.h"
+#include "tests/rig/nodesfs.h"
 
 void enter_private_namespace(void);
 
@@ -22,3 +22,4 @@ void mount_xfs(size_t block_size);
 void mount_tmpfs(size_t size);
 void mount_overlay(void);
 struct faultfs *mount_faultfs(void);
+struct nodesfs *mount_nodesfs(void);

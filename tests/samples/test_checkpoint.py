@@ -3,6 +3,7 @@ docs/reference/checkpoint-format.md."""
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import random
 import re
@@ -13,6 +14,7 @@ import struct
 import subprocess
 import time
 import unittest
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +24,13 @@ from sample import PROGRAM, TIMEOUT, SampleTest, environment
 STORED = Path(__file__).parent / "checkpoint-version-1"
 SMALL = ["--arrays", 23, "--bytes", 9000]
 
-XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-XXH3.restype, XXH3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
+XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+XXH3.restype = ctypes.c_uint64
+XXH3.argtypes = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64]
 
 
-def xxh3(data):
-    return XXH3(data, len(data))
+def xxh3(data, seed=0):
+    return XXH3(data, len(data), seed)
 
 
 def mix(size, value):
@@ -54,9 +57,9 @@ def version_1(step, arrays):
     return header + struct.pack("<Q", xxh3(header)) + b"".join(arrays), f"{digest:016x}"
 
 
-def read_version_2(file):
+def read_version_3(file):
     """The step, values and arrays of a file of the sample's. Every checksum is checked."""
-    at = 56
+    at = 80
 
     def words(count):
         nonlocal at
@@ -68,10 +71,12 @@ def read_version_2(file):
         words(len(found) // 8 + 1)
         return found.decode()
 
-    magic, version, count, step, offset, chunk, value_count, block_count = struct.unpack_from(
-        "<8sII5Q", file
-    )
-    assert (magic, version) == (b"SLUICECK", 2)
+    def checksum(*numbers):
+        return xxh3(struct.pack(f"<{len(numbers)}Q", *numbers))
+
+    magic, version, count, step, end, id, _, size, first, *seal = struct.unpack_from("<8sII8Q", file)
+    assert (magic, version, size, first) == (b"SLUICECK", 3, len(file), xxh3(file[:56]))
+    stripe, ranks, chunk, value_count, block_count = words(5)
     values, arrays = {}, {}
     for _ in range(value_count):
         name = text()
@@ -82,12 +87,22 @@ def read_version_2(file):
         assert (text(), words(2)) == ("uint8", (0, 1))
         arrays[name] = bytearray(*words(1))
     by_index = list(arrays.values())
-    for index, start, size in [words(3) for _ in range(block_count)]:
-        block = by_index[index][start : start + size] = file[offset : offset + size]
-        offset += size
-        for i in range(0, size, chunk):
-            assert words(1) == (xxh3(block[i : i + chunk]),)
-    assert (xxh3(file[:at]),) == words(1) and offset == len(file)
+    blocks = [(number, *words(4)) for number in range(block_count)]
+    assert (xxh3(file[:64] + bytes(16) + file[80:at]),) == words(1) and at == end
+    total = 0
+    for rank in range(ranks):
+        at, checksums, digest = -(-at // stripe) * stripe, b"", 0
+        for number, _, index, start, size in (block for block in blocks if block[1] == rank):
+            block = by_index[index][start : start + size] = file[at : at + size]
+            own = b"".join(
+                struct.pack("<I", zlib.crc32(block[i : i + chunk])) for i in range(0, size, chunk)
+            )
+            at, checksums, digest = at + size, checksums + own, digest + xxh3(own, number)
+        at, digest, total = -(-at // 4096) * 4096, digest % 2**64, (total + digest) % 2**64
+        assert words(3) == (digest, 0, checksum(id, rank, digest, 0))
+        assert file[at : at + len(checksums)] == checksums
+        at += len(checksums)
+    assert at == len(file) and seal == [total, checksum(id, total)]
     return step, values, arrays
 
 
@@ -141,7 +156,7 @@ class Checkpoint(SampleTest):
 
     def assert_exact(self, path):
         """Checks every byte of the file, and returns the line that restoring it must print."""
-        step, values, arrays = read_version_2(path.read_bytes())
+        step, values, arrays = read_version_3(path.read_bytes())
         self.assertEqual((path.name, values), (f"step-{step:012}.ckpt", {"time": step / 4}))
         self.assertEqual(list(arrays), [f"block-{i}" for i in range(len(arrays))])
         stored = b"".join(arrays.values())
@@ -208,7 +223,19 @@ class Checkpoint(SampleTest):
         program = Path(PROGRAM).with_name("test-checkpoint-mpi")
         self.run_command([os.environ["MPIEXEC"], "-n", 5, program, self.root], env=self.mpi)
         for name in "tiles", "alone":
-            self.assertEqual(os.listdir(self.root / name), ["step-000000000000.ckpt"])
+            self.assertEqual(sorted(os.listdir(self.root / name)), [".lock", "step-000000000000.ckpt"])
+
+    def test_the_guides_examples_restart_on_other_ranks_and_stop_at_damage(self):
+        def run(ranks, steps, status=0):
+            program = Path(PROGRAM).with_name("test-checkpoint-guide")
+            command = [os.environ["MPIEXEC"], "-n", ranks, program, self.root, steps]
+            return self.run_command(command, status, self.mpi)
+
+        self.assertEqual(run(3, 250).stdout, "250 steps, a fresh start\n")
+        self.assertEqual(run(3, 300).stdout, "100 steps, the same generators\n")
+        self.assertEqual(run(2, 310).stdout, "10 steps, new generators\n")
+        os.truncate(self.root / "runs/1/step-000000000300.ckpt", 5000)
+        self.assertIn("300.ckpt: truncated", run(1, 400, status=1).stderr)
 
     def kill_job(self, chance, restored):
         """Kills one rank or all, within about one checkpoint's time. Returns the last step announced."""
@@ -244,11 +271,14 @@ class Checkpoint(SampleTest):
         chance, restored = random.Random(1), ""
         for _ in range(int(os.environ.get("KILLS", 4))):
             announced = self.kill_job(chance, restored)
+            # The next job would publish a save that all ranks had finished.
+            if any(self.store.glob("*.partial")):
+                self.job(1, "--steps", 0)
             *_, restored = map(self.assert_exact, self.published())
             self.assertGreaterEqual(self.published()[-1].name, f"step-{announced:012}.ckpt")
-        (self.store / "next.partial").write_bytes(b"left by a killed job")
+        (self.store / f"next-{0:016}.partial").write_bytes(b"left by a killed job")
         self.assertIn(restored, self.job(2, "--steps", 0).stdout)
-        self.assertEqual(sorted(self.store.iterdir()), self.published())
+        self.assertEqual(sorted(self.store.glob("[!.]*")), self.published())
 
     def test_on_a_full_disk_the_job_says_so_and_the_newest_checkpoint_restores(self):
         # The mount lives in a namespace of its own, so that nothing can leave it behind.
@@ -264,8 +294,8 @@ class Checkpoint(SampleTest):
                 self.skipTest("no privilege to mount a small file system")
             self.store = Path(f"/proc/{holder.pid}/root{self.store}")
             result = self.job(4, "--steps", 9, "--every", 1, "--keep", 9, *SMALL, status=1)
-            self.assertIn("next.partial: cannot write it: No space left", result.stderr)
-            self.assertEqual(sorted(self.store.iterdir()), self.published())
+            self.assertIn("No space left", result.stderr)
+            self.assertEqual(sorted(self.store.glob("[!.]*")), self.published())
             *_, restored = map(self.assert_exact, self.published())
             self.assertIn(restored, self.job(3, "--steps", 0).stdout)
 
@@ -276,11 +306,12 @@ class Checkpoint(SampleTest):
         self.job(1, "--steps", 2, "--every", 1, *SMALL)
         older, newest = self.published()
         good = newest.read_bytes()
+        last_cell = len(good[: len(good) // 4096 * 4096].rstrip(b"\0")) - 1
         for ranks, content, cause in [
-            (4, flip(len(good) - 1), "damaged: array 'block-22' does not match its checksum"),
+            (4, flip(last_cell), "array 'block-22': damaged: it does not match its checksum"),
             (1, flip(100), "damaged: the header does not match its checksum"),
-            (1, flip(9), "it has format version 514"),
-            (1, good[:-1], "truncated: the file ends inside array 'block-22'"),
+            (1, flip(9), "it has format version 515"),
+            (1, good[:last_cell], "truncated: the file ends inside array 'block-22'"),
             (1, older.read_bytes(), "it holds step 1"),
         ]:
             with self.subTest(cause):
@@ -293,25 +324,28 @@ class Checkpoint(SampleTest):
         newest.write_bytes(flip(len(good) - 1))
         result = self.job(3, "--steps", 2, "--fall-back")
         self.assertIn(self.assert_exact(older), result.stdout)
-        self.assertIn(f"passed over {newest}: damaged: array 'block-22'", result.stderr)
+        self.assertIn(f"passed over {newest}: array 'block-22': damaged", result.stderr)
         self.assert_exact(newest)
 
     def test_the_file_is_flushed_before_the_rename_and_the_directory_after(self):
         log = self.root / "calls"
-        strace = ["strace", "-f", "-y", "-o", log, "-e", "trace=fsync,/^rename"]
+        strace = ["strace", "-f", "-y", "-o", log, "-e", "trace=fsync,fdatasync,/^rename"]
         if (
             not shutil.which("strace")
             or subprocess.run([*strace, "true"], capture_output=True).returncode
         ):
             self.skipTest("strace is missing or may not trace")
         self.run_command([*strace, *self.command(1, "--steps", 1, *SMALL)], env=self.mpi)
-        calls = re.findall(r'^\d+ +(fsync|rename)\w*\((?:\d+<|.*?")([^>"]*)', log.read_text(), re.M)
+        text = re.sub(r"next-\w+", "next", log.read_text()).replace("fdatasync", "fsync")
+        calls = re.findall(r'^\d+ +(fsync|rename)\w*\((?:\d+<|.*?")([^>"]*)', text, re.M)
         store = self.store.resolve()
         self.assertEqual(
             [(call, Path(path)) for call, path in calls],
             [
                 ("fsync", store.parent),
-                *[("fsync", store / "next.partial")] * 2,
+                ("fsync", store / "next.partial"),
+                ("fsync", store),
+                ("fsync", store / "next.partial"),
                 ("rename", self.store / "next.partial"),
                 ("fsync", store),
             ],
@@ -319,7 +353,9 @@ class Checkpoint(SampleTest):
 
     def test_a_directory_in_use_or_without_a_checkpoint_is_refused(self):
         self.assertIn(f"{self.store}: no checkpoint", self.job(1, "--steps", 0, status=1).stderr)
-        result = self.run_command(["flock", self.store, *self.command(1)], 1, self.mpi)
+        with open(self.store / ".lock", "w") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+            result = self.job(1, status=1)
         self.assertIn(f"{self.store}: another job", result.stderr)
 
     def test_mistakes_on_the_command_line_are_explained(self):
