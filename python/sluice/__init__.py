@@ -4,12 +4,14 @@ This module takes the arrays of any framework. `sluice.torch` and `sluice.numpy`
 """
 
 from ._arrays import ArrayInfo, Arrays, open
-from ._errors import Error, FormatError
+from ._errors import Error, FormatError, SafetensorError
 from ._file import File
 from ._futures import Future
 from ._loader import Array, Loader
 from ._native import version as __version__
+from ._safe_open import safe_open
 from ._save import save, save_async
+from ._transformers import patch_transformers
 
 CuFile = File
 """KvikIO's name for it."""
@@ -24,8 +26,11 @@ __all__ = [
     "FormatError",
     "Future",
     "Loader",
+    "SafetensorError",
     "__version__",
     "open",
+    "patch_transformers",
+    "safe_open",
     "save",
     "save_async",
 ]

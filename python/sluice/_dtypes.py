@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 from . import _native
@@ -33,6 +34,19 @@ def to_typestr(dtype: str) -> str | None:
         if dtype.removeprefix(kind).isdigit():
             return f"<{letter}{KNOWN[dtype][1] // 8}"
     return "|b1" if dtype == "bool" else None
+
+
+def to_safetensors(dtype: str) -> str:
+    """For a type that it lacks, what it would most likely call it."""
+    short = dtype.upper().replace("FLOAT", "F").replace("UINT", "U").replace("INT", "I")
+    special = {"F8_E4M3FN": "F8_E4M3", "F8_E8M0FNU": "F8_E8M0", "F4_E2M1": "F4"}
+    return special.get(short, short.replace("COMPLEX", "C"))
+
+
+def native(dtype: str) -> str:
+    """The name of the same numbers in this machine's byte order, if they have one."""
+    name = from_typestr("=" + dtype[1:]) if re.fullmatch(r">[iufc][0-9]+", dtype) else dtype
+    return name if name in KNOWN else dtype
 
 
 # These keep the source's spelling of a type that has no name here, for a message to show.

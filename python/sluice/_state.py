@@ -27,7 +27,7 @@ import torch
 
 from . import _dtypes
 from ._errors import FormatError
-from ._tensors import PAIRS, Extent, name_of, overlapping, plain
+from ._tensors import PAIRS, Extent, bytes_of, name_of, overlapping, plain
 
 KEY = "sluice.state_dict"
 _VERSION = 2
@@ -168,9 +168,8 @@ class _Packer:
         dtype = name_of(tensor.dtype)
         if dtype in _STORABLE or (dtype == PAIRS and tensor.ndim):
             return {"name": self._add(place, tensor)}
-        data = tensor.contiguous().as_strided((tensor.numel(),), (1,)).view(torch.uint8)
         view = [dtype, 0, tensor.shape, _dense_strides(tensor.shape)]
-        return {"name": self._add(place + "#bytes", data), "view": view}
+        return {"name": self._add(place + "#bytes", bytes_of(tensor)), "view": view}
 
     def _add(self, place: str, tensor: torch.Tensor) -> str:
         name = place.encode(errors="replace").decode().replace("\0", "?") or "tensor"

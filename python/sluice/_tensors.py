@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar, Union
 
 import torch
 
+from . import _dtypes
 from ._arrays import ArrayInfo, allocate, load_job
-from ._errors import FormatError
+from ._errors import FormatError, SafetensorError, also_raised_as
 from ._jobs import Job
 from ._memory import Memory, check_tensor, memory_of
 
@@ -18,8 +20,12 @@ Device = Union[str, int, torch.device]
 
 # PyTorch's element holds two of the file's.
 PAIRS, _HALVES = "float4_e2m1fn_x2", "float4_e2m1"
+# Those that convert. The packed types and their scales mean nothing without each other.
+_FLOATS = {name for name, (_, bits) in _dtypes.KNOWN.items() if "float" in name and bits >= 8}
+_FLOATS.remove("float8_e8m0fnu")
 
 
+@also_raised_as((RuntimeError, TypeError, ValueError), SafetensorError)
 def device_of(device: Device) -> torch.device:
     chosen = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
     if chosen.type not in ("cpu", "cuda"):
@@ -52,19 +58,53 @@ def view(info: ArrayInfo, buffer: Any) -> torch.Tensor:
     return torch.frombuffer(buffer, dtype=dtype).as_strided_(shape, strides)
 
 
-def plan_load(arrays: Sequence[ArrayInfo], device: Device) -> tuple[dict[str, torch.Tensor], Job]:
+def check_dtype(dtype: torch.dtype | None) -> None:
+    if dtype is not None and not (isinstance(dtype, torch.dtype) and name_of(dtype) in _FLOATS):
+        raise TypeError(f"dtype is a floating-point type, such as torch.bfloat16, not {dtype!r}")
+
+
+def conversion(array: ArrayInfo, dtype: torch.dtype | None) -> str | None:
+    """What a load converts the array to, if anything. `dtype` is for floating-point numbers."""
+    name = _dtypes.native(array.dtype)
+    if dtype is not None and {name, name_of(dtype)} <= _FLOATS:
+        name = name_of(dtype)
+    return None if name == array.dtype else name
+
+
+def converted(array: ArrayInfo, dtype: torch.dtype | None) -> ArrayInfo:
+    """Describes the array as it will be in memory."""
+    if not (name := conversion(array, dtype)):
+        return array
+    nbytes = math.prod(array.shape) * _dtypes.KNOWN[name][1] // 8
+    return dataclasses.replace(array, dtype=name, nbytes=nbytes, offset=0)
+
+
+def allocate_tensors(
+    arrays: Sequence[ArrayInfo], device: torch.device
+) -> tuple[list[torch.Tensor], list[Memory]]:
+    if device.type == "cpu":
+        memories = allocate((array.nbytes, array._place) for array in arrays)
+        return [view(array, memory.owner) for array, memory in zip(arrays, memories)], memories
+    tensors = [
+        torch.empty_strided(shape, strides, dtype=dtype, device=device)
+        for dtype, shape, strides in map(layout_of, arrays)
+    ]
+    flat = (tensor.as_strided((tensor.numel(),), (1,)) for tensor in tensors)
+    return tensors, [memory_of(each, writable=True) for each in flat]
+
+
+def plan_load(
+    arrays: Sequence[ArrayInfo], device: Device, dtype: torch.dtype | None = None
+) -> tuple[list[torch.Tensor], Job]:
     """New tensors, and the job that fills them."""
-    chosen = device_of(device)
-    if chosen.type == "cpu":
-        memories = allocate((array.nbytes, array.offset) for array in arrays)
-        tensors = [view(array, memory.owner) for array, memory in zip(arrays, memories)]
-    else:
-        tensors, memories = [], []
-        for dtype, shape, strides in map(layout_of, arrays):
-            tensor = torch.empty_strided(shape, strides, dtype=dtype, device=chosen)
-            tensors.append(tensor)
-            memories.append(memory_of(tensor.as_strided((tensor.numel(),), (1,)), writable=True))
-    return {array.name: each for array, each in zip(arrays, tensors)}, load_job(arrays, memories)
+    in_memory = [converted(array, dtype) for array in arrays]
+    tensors, memories = allocate_tensors(in_memory, device_of(device))
+    return tensors, load_job(arrays, memories, [conversion(array, dtype) for array in arrays])
+
+
+def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
+    """A view if the tensor is contiguous."""
+    return tensor.contiguous().as_strided((tensor.numel(),), (1,)).view(torch.uint8)
 
 
 def plain(tensor: Any) -> torch.Tensor:
@@ -91,6 +131,16 @@ class Extent:
         self.start = int(tensor.storage_offset()) * tensor.element_size()
         self.end = self.start + (reach + 1 if tensor.numel() else 0) * tensor.element_size()
         self.view = self.start, tensor.dtype, tensor.shape, tensor.stride()
+
+    @property
+    def axes(self) -> list[int]:
+        """Slowest first."""
+        return sorted(range(self.tensor.ndim), key=self.tensor.stride, reverse=True)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether each of its bytes belongs to exactly one element."""
+        return self.tensor.is_contiguous() or self.tensor.permute(self.axes).is_contiguous()
 
 
 E = TypeVar("E", bound=Extent)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from . import _dtypes, _loader, _native
 from ._arrays import ArrayInfo, Arrays, Path, Paths, Selection, allocate, has_suffix, load_job
-from ._errors import FormatError
+from ._errors import FormatError, also, check_backend, like_safetensors_save
+from ._jobs import Job
 from ._memory import Memory, memory_of
 from ._save import convert_each, save_job
 
@@ -21,17 +22,18 @@ __all__ = ["Loader", "load_file", "save_file"]
 
 
 def load_file(
-    filename: Paths, *, select: Selection = None, direct: bool | None = None
+    filename: Paths, *, backend: str = "mmap", select: Selection = None, direct: bool | None = None
 ) -> dict[str, NDArray[Any]]:
     """Reads the arrays of whatever `sluice.open` takes. `select` is the names that are wanted, or
     maps each to an index, such as `numpy.s_[:, :128]`."""
+    check_backend(backend)
     arrays = Arrays(filename, direct=direct)._select(select)
-    memories = allocate((array.nbytes, array.offset) for array in arrays)
-    loaded = {array.name: _view(array, memory.owner) for array, memory in zip(arrays, memories)}
-    load_job(arrays, memories).run()
-    return loaded
+    loaded, job = _plan_load(arrays)
+    job.run()
+    return {array.name: each for array, each in zip(arrays, loaded)}
 
 
+@like_safetensors_save
 def save_file(
     tensor_dict: Mapping[str, NDArray[Any]],
     filename: Path,
@@ -60,13 +62,20 @@ class Loader(_loader.Loader):
             raise ValueError("NumPy's arrays cannot be on a device")
 
 
+def _plan_load(arrays: Sequence[ArrayInfo]) -> tuple[list[NDArray[Any]], Job]:
+    memories = allocate((array.nbytes, array._place) for array in arrays)
+    views = [_view(array, memory.owner) for array, memory in zip(arrays, memories)]
+    return views, load_job(arrays, memories)
+
+
 def _dtype(info: ArrayInfo) -> np.dtype[Any]:
     try:
         spelled = ast.literal_eval(info.dtype) if info.dtype.startswith("[") else info.dtype
         dtype: np.dtype[Any] = npy.descr_to_dtype(spelled)
     except (TypeError, ValueError, SyntaxError):
         hint = "; importing ml_dtypes may add it" if info.dtype in _dtypes.KNOWN else ""
-        raise FormatError(f"{info._label} is {info.dtype}, which NumPy lacks{hint}") from None
+        refusal = FormatError(f"{info._label} is {info.dtype}, which NumPy lacks{hint}")
+        raise also(refusal, TypeError) from None
     if dtype.hasobject or dtype.itemsize * math.prod(info.shape) != info.nbytes:
         raise FormatError(f"{info._label} is {info.dtype}, which NumPy lays out in another way")
     return dtype

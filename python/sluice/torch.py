@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 
-from . import _state, _tensors
+from . import _models, _read_ahead, _state, _tensors
 from ._arrays import Arrays, Path, Paths, Selection, allocate
+from ._errors import check_backend, like_safetensors_save
 from ._futures import Future
+from ._group import GroupLoad
 from ._jobs import Job
 from ._save import convert_each, save_job
 from ._tensors import Device
@@ -18,25 +22,103 @@ from ._torch_loader import Loader
 
 __all__ = [
     "Loader",
+    "iter_tensors",
     "load_file",
+    "load_model",
     "load_state_dict",
     "load_state_dict_async",
     "save_file",
+    "save_model",
     "save_state_dict",
     "save_state_dict_async",
 ]
 
 
 def load_file(
-    filename: Paths, device: Device = "cpu", *, select: Selection = None, direct: bool | None = None
+    filename: Paths,
+    device: Device = "cpu",
+    *,
+    backend: str = "mmap",
+    dtype: torch.dtype | None = None,
+    select: Selection = None,
+    group: Any = None,
+    direct: bool | None = None,
 ) -> dict[str, torch.Tensor]:
-    """Reads the tensors of whatever `sluice.open` takes. `select` is the names that are wanted, or
-    maps each to an index, such as `numpy.s_[:, :128]`."""
-    tensors, job = _tensors.plan_load(Arrays(filename, direct=direct)._select(select), device)
+    """Reads the tensors of whatever `sluice.open` takes. Floating-point ones become `dtype`.
+    `select` is the names that are wanted, or maps each to an index, such as `numpy.s_[:, :128]`.
+    All ranks of a process `group` make the call, and read each byte once among them."""
+    check_backend(backend)
+    if group is not None:
+        load = GroupLoad(filename, direct, select, device, dtype, _read_ahead.MAX_BYTES, group)
+        found = dict(load)
+        return {name: found[name] for name in load.wanted}
+    _tensors.check_dtype(dtype)
+    arrays = Arrays(filename, direct=direct)._select(select)
+    tensors, job = _tensors.plan_load(arrays, device, dtype)
     job.run()
-    return tensors
+    return {array.name: tensor for array, tensor in zip(arrays, tensors)}
 
 
+def iter_tensors(
+    source: Paths,
+    *,
+    device: Device = "cpu",
+    dtype: torch.dtype | None = None,
+    select: Selection = None,
+    max_bytes: int = _read_ahead.MAX_BYTES,
+    group: Any = None,
+    direct: bool | None = None,
+) -> Iterator[tuple[str, torch.Tensor]]:
+    """Gives the names and tensors of `load_file` in the order of the files, and keeps none. It
+    reads at most `max_bytes` ahead of the last one that it gave."""
+    if operator.index(max_bytes) < 0:
+        raise ValueError(f"max_bytes cannot be {max_bytes}")
+    if group is not None:
+        return iter(GroupLoad(source, direct, select, device, dtype, max_bytes, group))
+    _tensors.check_dtype(dtype)
+    opened = Arrays(source, direct=direct)
+    chosen = {array.name: array for array in opened._select(select)}
+    arrays = [chosen[name] for name in opened if name in chosen]
+    sizes = [_tensors.converted(array, dtype).nbytes for array in arrays]
+    plan = functools.partial(_tensors.plan_load, device=_tensors.device_of(device), dtype=dtype)
+    tensors = _read_ahead.stream(arrays, sizes, plan, max_bytes)
+    return ((array.name, next(tensors)) for array in arrays)
+
+
+def load_model(
+    model: torch.nn.Module,
+    filename: Paths,
+    strict: bool = True,
+    device: Device = "cpu",
+    *,
+    backend: str = "mmap",
+) -> tuple[set[str], list[str]]:
+    """Loads into the model's own weights, of which tied ones need be in the file only once. Gives
+    the names that the file lacks and those that the model lacks, which `strict` makes an error."""
+    check_backend(backend)
+    missing, unexpected = _models.load(model, Arrays(filename), _tensors.device_of(device))
+    if strict and (missing or unexpected):
+        lists = {"Missing": missing, "Unexpected": unexpected}
+        causes = [f"{kind} key(s): {sorted(names)}" for kind, names in lists.items() if names]
+        raise RuntimeError(f"{filename!s} does not fit {type(model).__name__}. {'. '.join(causes)}")
+    return set(missing), unexpected
+
+
+def save_model(
+    model: torch.nn.Module,
+    filename: Path,
+    metadata: Mapping[str, str] | None = None,
+    force_contiguous: bool = True,
+) -> None:
+    """Saves the model's state_dict with each tied weight once. The metadata maps the names that
+    are left out to the one that is kept. `force_contiguous` has no effect: any strides will do."""
+    state = model.state_dict()
+    tied = _models.aliases(state, state)
+    kept = {name: tensor for name, tensor in state.items() if name not in tied}
+    save_file(kept, filename, {**tied, **(metadata or {})})
+
+
+@like_safetensors_save
 def save_file(
     tensors: Mapping[str, torch.Tensor],
     filename: Path,
@@ -68,6 +150,7 @@ def load_state_dict(filename: Path, device: Device = "cpu") -> Any:
     dict of them."""
     job, rebuild = _plan_load(filename, device)
     job.run()
+    del job  # It holds the tensors, some of which are replaced.
     return rebuild()
 
 
@@ -86,11 +169,12 @@ def _plan_save(state: Any, filename: Path, sync: bool, snapshot: bool) -> Job:
                 flat = torch.frombuffer(copy.owner, dtype=tensor.dtype)
                 tensors[name] = flat.view(tensor.shape).copy_(tensor)
     memories = convert_each(tensors, _tensors.memory_to_save)
-    return save_job(filename, memories, {"format": "pt", _state.KEY: text}, sync=sync)
+    metadata = {"format": "pt", _state.KEY: text}
+    return save_job(filename, memories, metadata, sync=sync, checksums=True)
 
 
 def _plan_load(filename: Path, device: Device) -> tuple[Job, Callable[[], Any]]:
     arrays = Arrays(filename)
-    tensors, job = _tensors.plan_load(arrays._select(None), device)
-    text = arrays.metadata.get(_state.KEY)
+    loaded, job = _tensors.plan_load(arrays._select(None), device)
+    tensors, text = dict(zip(arrays, loaded)), arrays.metadata.get(_state.KEY)
     return job, lambda: _state.unpack(tensors, text, os.fsdecode(filename))

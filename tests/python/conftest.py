@@ -39,3 +39,32 @@ def hip():
 
     yield device
     device.open_all_gates()
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The arrays and parts of each load that the package plans, as a list for each."""
+    from sluice import _arrays
+
+    planned, load_job = [], _arrays.load_job
+
+    def recording(arrays, *others):
+        planned.append(list(arrays))
+        return load_job(arrays, *others)
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("sluice.") and getattr(module, "load_job", None) is load_job:
+            monkeypatch.setattr(module, "load_job", recording)
+    return planned
+
+
+@pytest.fixture
+def zero_block():
+    """Zeroes 4 KiB of a file, as a failing drive does."""
+
+    def zero(path, offset):
+        with open(path, "r+b") as file:
+            file.seek(offset)
+            file.write(bytes(4096))
+
+    return zero

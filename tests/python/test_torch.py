@@ -87,8 +87,13 @@ def test_slices_and_npy_files():
     assert_same(part, {"large": TENSORS["large"][:, 100:200], "bfloat16": TENSORS["bfloat16"][1]})
     np.save("x.npy", TENSORS["large"].numpy().T)
     assert_same(st.load_file("x.npy")["x"], TENSORS["large"].T)
-    np.save("x.npy", np.zeros(2, ">f4"))
-    with pytest.raises(sluice.FormatError, match="x.npy.*>f4, which PyTorch lacks"):
+    for kind in "f2", "f8", "i4", "u2", "c8":
+        np.save("x.npy", np.arange(5).astype(">" + kind))
+        assert_same(st.load_file("x.npy")["x"], torch.from_numpy(np.arange(5).astype(kind)))
+    np.save("x.npy", np.arange(5).astype(">f4"))
+    assert_same(st.load_file("x.npy", dtype=torch.bfloat16)["x"], torch.arange(5).bfloat16())
+    np.save("x.npy", np.zeros(2, "U4"))
+    with pytest.raises(sluice.FormatError, match="x.npy.*U4, which PyTorch lacks"):
         st.load_file("x.npy")
 
 
@@ -256,6 +261,16 @@ def test_attributes_come_back(save):
     assert_same(vars(loaded["weight"]), vars(weight))
     assert (loaded["weight"].scale.axis, loaded.note, vars(loaded["alias"])) == (0, "quantised", {})
     assert_same(safetensors.load_file("checkpoint")["weight.scale"], weight.scale)
+
+
+@pytest.mark.parametrize("save", SAVES)
+def test_a_zeroed_block_is_an_error_that_names_its_tensor(save, zero_block):
+    state = {"model": {name: torch.ones(10_000) for name in ("first", "second", "third")}}
+    SAVES[save](state, "checkpoint")
+    zero_block("checkpoint", sluice.open("checkpoint")["model.second"].offset + 8192)
+    for load in st.load_state_dict, st.load_file, lambda path: st.load_state_dict_async(path).get():
+        with pytest.raises(sluice.FormatError, match="checkpoint.*'model.second'"):
+            load("checkpoint")
 
 
 def test_what_cannot_be_saved_is_named_by_its_place():
