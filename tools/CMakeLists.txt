@@ -16,7 +16,12 @@ if(NOT SLUICE_SANITIZE)
     target_link_options(sluice PRIVATE LINKER:--no-as-needed)
     target_link_libraries(sluice PRIVATE PkgConfig::JEMALLOC)
 endif()
-add_dependencies(sluice hipfile hipcpu)
+add_dependencies(sluice hipfile hipcpu sluice-run)
 if(TARGET hipcuda)
     add_dependencies(sluice hipcuda)
 endif()
+
+# Its dlopen has to end in a tail call, in every build.
+add_library(sluice-run MODULE run/preload/dlopen.c)
+target_compile_options(sluice-run PRIVATE -O2 -fno-sanitize=all)
+target_link_libraries(sluice-run PRIVATE ${CMAKE_DL_LIBS})

@@ -6,3 +6,4 @@
 
 enum status bench_command(int argc, char **argv);
 enum status check_command(int argc, char **argv);
+enum status run_command(int argc, char **argv);

@@ -8,6 +8,7 @@ static const char help[] = "Usage: sluice COMMAND [OPTION]...\n"
                            "\n"
                            "  check [PATH]  say what will happen here and on PATH, and why\n"
                            "  bench [DIR]   measure its speed on a file made in DIR\n"
+                           "  run PROGRAM   run it on Sluice, in place of any other libhipfile\n"
                            "\n"
                            "  -h, --help    print this text, or after a command its own\n"
                            "  --version     print the version\n";
@@ -15,11 +16,13 @@ static const char help[] = "Usage: sluice COMMAND [OPTION]...\n"
 static enum status dispatch(int argc, char **argv)
 {
     if (argc < 2)
-        return usage_error("sluice", "name a command: check or bench");
+        return usage_error("sluice", "name a command: check, bench or run");
     if (strcmp(argv[1], "bench") == 0)
         return bench_command(argc - 1, argv + 1);
     if (strcmp(argv[1], "check") == 0)
         return check_command(argc - 1, argv + 1);
+    if (strcmp(argv[1], "run") == 0)
+        return run_command(argc - 1, argv + 1);
     if (strcmp(argv[1], "--version") == 0)
         puts("sluice " SLUICE_VERSION);
     else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
