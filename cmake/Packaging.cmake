@@ -40,7 +40,7 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/sluice RENAME
 if(TARGET sluice)
     file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
     set_property(TARGET sluice APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
-    install(TARGETS sluice)
+    install(TARGETS sluice sluice-run)
     install(FILES tools/sluice.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
 

@@ -1,5 +1,6 @@
-/* The copy kernel. hiprtc compiles this text on AMD, nvcc builds it into libhipcuda, and the tests
- * run it over a simulated grid. It includes nothing, because hiprtc has no standard headers.
+/* The copy kernel. hiprtc compiles this text on AMD, scripts/update-ptx translates it for
+ * libhipcuda, and the tests run it over a simulated grid. It includes nothing, because hiprtc has
+ * no standard headers.
  *
  * It writes only the bytes of each destination, and reads only the aligned 16-byte words that hold
  * bytes of the source, so it never crosses into another page. */

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/util.h"
+#include "device/nvidia.h"
 
 /* Every runtime defines it, and shims that wrap a few calls seldom do. */
 #define MARKER "hipRuntimeGetVersion"
@@ -143,10 +144,14 @@ static bool load_installed(struct library *library)
     return load_from(library, "", "") || load_from(library, "/opt/rocm", "/lib/");
 }
 
-static hipError_t bind_loaded(void)
+static hipError_t bind_nvidia(void)
 {
-    if (atomic_load_explicit(&bound, memory_order_acquire))
-        return hipSuccess;
+    struct hip_table table = {0};
+    return nvidia_load_runtime(&table.library, MARKER) ? publish(&table, false) : NONE_FOUND;
+}
+
+static hipError_t search(void)
+{
     const uint64_t generation = library_generation();
     if (generation == atomic_load(&searched))
         return atomic_load(&searched_unusable) ? UNUSABLE : NONE_FOUND;
@@ -155,11 +160,29 @@ static hipError_t bind_loaded(void)
     const hipError_t error = library_find(&table.library, MARKER, passed_over_handle)
                                  ? publish(&table, false)
                                  : NONE_FOUND;
+    if (error == NONE_FOUND)
+        (void)nvidia_look();
     if (error == UNUSABLE)
         atomic_store(&searched_unusable, true);
     if (error == UNUSABLE || error == NONE_FOUND)
         atomic_store(&searched, generation);
     return error;
+}
+
+static hipError_t bind_loaded(void)
+{
+    if (atomic_load_explicit(&bound, memory_order_acquire))
+        return hipSuccess;
+    const hipError_t error = search();
+    return error == NONE_FOUND && nvidia_is_started() ? bind_nvidia() : error;
+}
+
+static hipError_t bind_installed(void)
+{
+    if (passed_over_handle)
+        return passed_over_error;
+    struct hip_table table = {0};
+    return load_installed(&table.library) ? publish(&table, true) : NONE_FOUND;
 }
 
 bool table_is_bound(void)
@@ -174,13 +197,14 @@ bool table_bind_loaded(void)
 
 hipError_t table_bind(void)
 {
-    const hipError_t error = bind_loaded();
+    hipError_t error = bind_loaded();
     if (error != NONE_FOUND)
         return error;
-    if (passed_over_handle)
-        return passed_over_error;
-    struct hip_table table = {0};
-    return load_installed(&table.library) ? publish(&table, true) : NONE_FOUND;
+    /* A program that has loaded NVIDIA's driver means that GPU. */
+    if (nvidia_look() && nvidia_start())
+        return bind_nvidia();
+    error = bind_installed();
+    return error && nvidia_start() && !bind_nvidia() ? hipSuccess : error;
 }
 
 const char *table_failure(hipError_t error)
@@ -189,6 +213,7 @@ const char *table_failure(hipError_t error)
         return NULL;
     if (error == NONE_FOUND)
         return "no HIP runtime: the process has none, and libamdhip64 could not be loaded from "
-               "ROCM_PATH, the library path or /opt/rocm";
+               "ROCM_PATH, the library path or /opt/rocm; nor is there an NVIDIA driver, with "
+               "libhipcuda.so beside this library";
     return error == UNUSABLE && atomic_load(&refused) ? refusal : NULL;
 }

@@ -112,10 +112,10 @@ struct hip_table {
 extern struct hip_table hip;
 
 bool table_is_bound(void);
-/* Binds to a runtime that the process already has. */
+/* Binds to a runtime that the process already has, or to libhipcuda if it has started NVIDIA's. */
 bool table_bind_loaded(void);
 /* The same, but loads libamdhip64 if there is none. That one is bound only if it has a device, so
- * that a runtime which the user loads later can still serve. */
+ * that a runtime which the user loads later can still serve. Then it tries NVIDIA's driver. */
 hipError_t table_bind(void);
 
 /* The runtime that table_bind loaded and passed over, or NULL. */

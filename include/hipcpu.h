@@ -3,10 +3,7 @@
 #ifndef HIPCPU_H
 #define HIPCPU_H
 
-#if !defined(__HIP_PLATFORM_AMD__) && !defined(__HIP_PLATFORM_NVIDIA__)
-#define __HIP_PLATFORM_AMD__
-#endif
-#include <hip/hip_runtime_api.h>
+#include <hipfile_hip.h>
 
 #include <stddef.h>
 #include <stdint.h>

@@ -18,16 +18,12 @@
 #elif defined(__CUDACC__)
 
 #include <cuda_runtime.h>
+#include <hipfile_hip.h>
 
-/* HIP's header clashes with CUDA's, so it is kept out, and a launcher gets only these names. Under
- * libhipcuda a stream is a CUstream, and the codes of errors agree. */
-#define HIP_INCLUDE_HIP_HIP_RUNTIME_API_H
-typedef struct ihipStream_t *hipStream_t;
-typedef cudaError_t hipError_t;
-#define hipSuccess cudaSuccess
-#define hipErrorInvalidValue cudaErrorInvalidValue
-#define hipGetLastError cudaGetLastError
-#define hipPeekAtLastError cudaPeekAtLastError
+/* A launch goes through CUDA's runtime, which keeps its error. Under libhipcuda a stream is a
+ * CUstream, and the codes of errors agree. */
+#define hipGetLastError() ((hipError_t)cudaGetLastError())
+#define hipPeekAtLastError() ((hipError_t)cudaPeekAtLastError())
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 #define hipLaunchKernelGGL(kernel, grid, block, shared, stream, ...)                               \
     kernel<<<(grid), (block), (shared), (cudaStream_t)(stream)>>>(__VA_ARGS__)

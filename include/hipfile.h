@@ -4,10 +4,7 @@
 #ifndef HIPFILE_H
 #define HIPFILE_H
 
-#if !defined(__HIP_PLATFORM_AMD__) && !defined(__HIP_PLATFORM_NVIDIA__)
-#define __HIP_PLATFORM_AMD__
-#endif
-#include <hip/hip_runtime_api.h>
+#include <hipfile_hip.h>
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -17,9 +17,6 @@ if(NOT SLUICE_SANITIZE)
     target_link_libraries(sluice PRIVATE PkgConfig::JEMALLOC)
 endif()
 add_dependencies(sluice hipfile hipcpu sluice-run)
-if(TARGET hipcuda)
-    add_dependencies(sluice hipcuda)
-endif()
 
 # Its dlopen has to end in a tail call, in every build.
 add_library(sluice-run MODULE run/preload/dlopen.c)

@@ -1,50 +1,11 @@
 /* Devices. The current device is that of the thread's current context, as it is for CUDA's runtime,
  * so cudaSetDevice and hipSetDevice see each other. A thread with no context is on device 0. */
 
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/util.h"
 #include "hip/cuda/hipcuda.h"
-
-#define MOST_DEVICES 64
-
-/* Retained until the process ends. */
-static _Atomic(CUcontext) primaries[MOST_DEVICES];
-
-/* With `lazily`, a context that nobody has started is left alone, and the thread gets none. */
-static CUresult use_primary(int device, bool lazily)
-{
-    if (device < 0 || device >= MOST_DEVICES)
-        return CUDA_ERROR_INVALID_DEVICE;
-    unsigned flags = 0;
-    int active = 0;
-    CUresult result = cu.cuDevicePrimaryCtxGetState(device, &flags, &active);
-    if (result != CUDA_SUCCESS)
-        return result;
-    if (!active && lazily)
-        return cu.cuCtxSetCurrent(NULL);
-
-    /* A reset, ours or CUDA's, leaves it inactive until it is retained again. */
-    CUcontext context = atomic_load(&primaries[device]);
-    if (!active || !context) {
-        result = cu.cuDevicePrimaryCtxRetain(&context, device);
-        if (result != CUDA_SUCCESS)
-            return result;
-        atomic_store(&primaries[device], context);
-    }
-    return cu.cuCtxSetCurrent(context);
-}
-
-CUresult context_start(void)
-{
-    CUcontext context = NULL;
-    CUresult result = driver_start();
-    if (result == CUDA_SUCCESS)
-        result = cu.cuCtxGetCurrent(&context);
-    return result != CUDA_SUCCESS || context ? result : use_primary(0, false);
-}
 
 static CUresult current_device(int *device)
 {
@@ -90,7 +51,7 @@ hipError_t hipGetDevice(int *deviceId)
 /* Going back to device 0 must not start a context, with its memory, on a GPU that is not in use. */
 hipError_t hipSetDevice(int deviceId)
 {
-    return WITH_DRIVER(use_primary(deviceId, deviceId == 0));
+    return WITH_DRIVER(context_use_primary(deviceId, deviceId == 0));
 }
 
 hipError_t hipDeviceSynchronize(void)
@@ -105,7 +66,7 @@ static CUresult reset(void)
     if (result == CUDA_SUCCESS)
         result = cu.cuDevicePrimaryCtxReset(device);
     /* Other threads still have it current. */
-    return result == CUDA_SUCCESS ? use_primary(device, false) : result;
+    return result == CUDA_SUCCESS ? context_use_primary(device, false) : result;
 }
 
 hipError_t hipDeviceReset(void)
@@ -120,7 +81,7 @@ hipError_t hipDeviceGetName(char *name, int len, hipDevice_t device)
 
 hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device)
 {
-    return WITH_DRIVER(cu.device_uuid((CUuuid *)uuid, device));
+    return WITH_DRIVER(cu.cuDeviceGetUuid((CUuuid *)uuid, device));
 }
 
 hipError_t hipDeviceGetPCIBusId(char *pciBusId, int len, int device)

@@ -27,11 +27,8 @@ static void load(void)
     /* This is the copy that the process already has, if it has one. */
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (library) {
-#define X(name) cu.name = find(library, SYMBOL_OF(name));
-        DRIVER_CALLS(X)
-#undef X
-#define X(name, type, symbol) cu.name = find(library, symbol);
-        PINNED_DRIVER_CALLS(X)
+#define X(name, suffix, ...) cu.name = find(library, #name #suffix);
+        ALL_DRIVER_CALLS(X)
 #undef X
     } else {
         snprintf(failure, sizeof failure, "no NVIDIA driver: %s", dlerror());

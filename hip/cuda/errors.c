@@ -20,6 +20,7 @@ static const struct error errors[] = {
     ERROR(NotInitialized),
     ERROR(Deinitialized),
     ERROR(InvalidConfiguration),
+    ERROR(InvalidPitchValue),
     ERROR(InvalidDevicePointer),
     ERROR(InvalidMemcpyDirection),
     ERROR(InsufficientDriver),

@@ -13,18 +13,18 @@ _Static_assert((int)hipStreamCaptureStatusNone == CU_STREAM_CAPTURE_STATUS_NONE 
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode)
 {
-    return WITH_CONTEXT(cu.cuStreamBeginCapture((CUstream)stream, (CUstreamCaptureMode)mode));
+    return ON_STREAM(stream, cu.cuStreamBeginCapture((CUstream)stream, (CUstreamCaptureMode)mode));
 }
 
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *pGraph)
 {
-    return WITH_CONTEXT(cu.cuStreamEndCapture((CUstream)stream, (CUgraph *)pGraph));
+    return ON_STREAM(stream, cu.cuStreamEndCapture((CUstream)stream, (CUgraph *)pGraph));
 }
 
 hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *pCaptureStatus)
 {
-    return WITH_CONTEXT(
-        cu.cuStreamIsCapturing((CUstream)stream, (CUstreamCaptureStatus *)pCaptureStatus));
+    return ON_STREAM(
+        stream, cu.cuStreamIsCapturing((CUstream)stream, (CUstreamCaptureStatus *)pCaptureStatus));
 }
 
 hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus *captureStatus_out,
@@ -32,9 +32,10 @@ hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus
                                       const hipGraphNode_t **dependencies_out,
                                       size_t *numDependencies_out)
 {
-    return WITH_CONTEXT(cu.capture_info(
-        (CUstream)stream, (CUstreamCaptureStatus *)captureStatus_out, (cuuint64_t *)id_out,
-        (CUgraph *)graph_out, (const CUgraphNode **)dependencies_out, numDependencies_out));
+    return ON_STREAM(stream, cu.cuStreamGetCaptureInfo(
+                                 (CUstream)stream, (CUstreamCaptureStatus *)captureStatus_out,
+                                 (uint64_t *)id_out, (CUgraph *)graph_out,
+                                 (const CUgraphNode **)dependencies_out, numDependencies_out));
 }
 
 hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus *pCaptureStatus,
@@ -49,8 +50,11 @@ static CUresult exchange_mode(CUstreamCaptureMode *mode)
     CUresult result = cu.cuThreadExchangeStreamCaptureMode(mode);
     if (result != CUDA_ERROR_INVALID_CONTEXT)
         return result;
-    result = context_start();
-    return result == CUDA_SUCCESS ? cu.cuThreadExchangeStreamCaptureMode(mode) : result;
+    bool borrowed = false;
+    result = context_borrow_any(&borrowed);
+    if (result == CUDA_SUCCESS)
+        result = cu.cuThreadExchangeStreamCaptureMode(mode);
+    return context_give_back(borrowed, result);
 }
 
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode *mode)
@@ -61,7 +65,7 @@ hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode *mode)
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *pGraphExec, hipGraph_t graph,
                                         unsigned long long flags)
 {
-    return WITH_CONTEXT(
+    return WITH_ANY_CONTEXT(
         cu.cuGraphInstantiateWithFlags((CUgraphExec *)pGraphExec, (CUgraph)graph, flags));
 }
 
@@ -77,7 +81,7 @@ hipError_t hipGraphInstantiate(hipGraphExec_t *pGraphExec, hipGraph_t graph,
 
 hipError_t hipGraphLaunch(hipGraphExec_t graphExec, hipStream_t stream)
 {
-    return WITH_CONTEXT(cu.cuGraphLaunch((CUgraphExec)graphExec, (CUstream)stream));
+    return ON_STREAM(stream, cu.cuGraphLaunch((CUgraphExec)graphExec, (CUstream)stream));
 }
 
 hipError_t hipGraphExecUpdate(hipGraphExec_t hGraphExec, hipGraph_t hGraph,
@@ -88,7 +92,7 @@ hipError_t hipGraphExecUpdate(hipGraphExec_t hGraphExec, hipGraph_t hGraph,
         return fail(hipErrorInvalidValue);
     CUgraphExecUpdateResultInfo info = {.result = CU_GRAPH_EXEC_UPDATE_ERROR};
     const hipError_t error =
-        WITH_CONTEXT(cu.cuGraphExecUpdate((CUgraphExec)hGraphExec, (CUgraph)hGraph, &info));
+        WITH_ANY_CONTEXT(cu.cuGraphExecUpdate((CUgraphExec)hGraphExec, (CUgraph)hGraph, &info));
     *hErrorNode_out = (hipGraphNode_t)info.errorNode;
     /* The reasons have the same numbers, but CUDA has more. */
     *updateResult_out = (int)info.result <= hipGraphExecUpdateErrorUnsupportedFunctionChange
@@ -99,12 +103,12 @@ hipError_t hipGraphExecUpdate(hipGraphExec_t hGraphExec, hipGraph_t hGraph,
 
 hipError_t hipGraphDestroy(hipGraph_t graph)
 {
-    return WITH_CONTEXT(cu.cuGraphDestroy((CUgraph)graph));
+    return WITH_ANY_CONTEXT(cu.cuGraphDestroy((CUgraph)graph));
 }
 
 hipError_t hipGraphExecDestroy(hipGraphExec_t graphExec)
 {
-    return WITH_CONTEXT(cu.cuGraphExecDestroy((CUgraphExec)graphExec));
+    return WITH_ANY_CONTEXT(cu.cuGraphExecDestroy((CUgraphExec)graphExec));
 }
 
 hipError_t hipUserObjectCreate(hipUserObject_t *object_out, void *ptr, hipHostFn_t destroy,
@@ -112,28 +116,29 @@ hipError_t hipUserObjectCreate(hipUserObject_t *object_out, void *ptr, hipHostFn
 {
     if (!object_out || !destroy)
         return fail(hipErrorInvalidValue);
-    return WITH_CONTEXT(
+    return WITH_ANY_CONTEXT(
         cu.cuUserObjectCreate((CUuserObject *)object_out, ptr, destroy, initialRefcount, flags));
 }
 
 hipError_t hipUserObjectRetain(hipUserObject_t object, unsigned int count)
 {
-    return WITH_CONTEXT(cu.cuUserObjectRetain((CUuserObject)object, count));
+    return WITH_ANY_CONTEXT(cu.cuUserObjectRetain((CUuserObject)object, count));
 }
 
 hipError_t hipUserObjectRelease(hipUserObject_t object, unsigned int count)
 {
-    return WITH_CONTEXT(cu.cuUserObjectRelease((CUuserObject)object, count));
+    return WITH_ANY_CONTEXT(cu.cuUserObjectRelease((CUuserObject)object, count));
 }
 
 hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object, unsigned int count,
                                     unsigned int flags)
 {
-    return WITH_CONTEXT(
+    return WITH_ANY_CONTEXT(
         cu.cuGraphRetainUserObject((CUgraph)graph, (CUuserObject)object, count, flags));
 }
 
 hipError_t hipGraphReleaseUserObject(hipGraph_t graph, hipUserObject_t object, unsigned int count)
 {
-    return WITH_CONTEXT(cu.cuGraphReleaseUserObject((CUgraph)graph, (CUuserObject)object, count));
+    return WITH_ANY_CONTEXT(
+        cu.cuGraphReleaseUserObject((CUgraph)graph, (CUuserObject)object, count));
 }

@@ -8,10 +8,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <cuda.h>
-#include <cudaTypedefs.h>
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
+
+#include "hip/cuda/cuda_abi.h"
 
 /* Calls that older HIP headers lack. */
 typedef struct hipUserObject *hipUserObject_t;
@@ -29,49 +29,12 @@ hipError_t hipGraphReleaseUserObject(hipGraph_t graph, hipUserObject_t object, u
  * hipErrorNotSupported where the driver cannot run it. */
 hipError_t hipcudaCopyKernel(hipFunction_t *function);
 
-/* Driver calls with the type, and the versioned symbol, that cuda.h gives the name. */
-// clang-format off
-#define DRIVER_CALLS(X)                                                                            \
-    X(cuInit) X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
-    X(cuDeviceTotalMem) X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain)                         \
-    X(cuDevicePrimaryCtxReset) X(cuDevicePrimaryCtxGetState) X(cuCtxGetCurrent) X(cuCtxSetCurrent) \
-    X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetDevice) X(cuCtxSynchronize)                   \
-    X(cuCtxGetStreamPriorityRange) X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree)                 \
-    X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemHostRegister) X(cuMemHostUnregister)                 \
-    X(cuMemHostGetDevicePointer) X(cuMemGetInfo) X(cuPointerGetAttributes) X(cuMemcpyAsync)        \
-    X(cuMemsetD8Async) X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamSynchronize)     \
-    X(cuStreamQuery) X(cuStreamGetFlags) X(cuStreamGetPriority) X(cuStreamGetId)                   \
-    X(cuStreamWaitEvent) X(cuStreamAddCallback) X(cuLaunchHostFunc) X(cuStreamWaitValue32)         \
-    X(cuStreamWriteValue32) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery)    \
-    X(cuEventSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuStreamIsCapturing)     \
-    X(cuThreadExchangeStreamCaptureMode) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)           \
-    X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuUserObjectCreate) X(cuUserObjectRetain)            \
-    X(cuUserObjectRelease) X(cuGraphRetainUserObject) X(cuGraphReleaseUserObject)                  \
-    X(cuLibraryLoadData) X(cuLibraryUnload) X(cuLibraryGetKernel) X(cuKernelGetFunction)           \
-    X(cuLaunchKernel) X(cuGraphExecUpdate) X(cuMemAddressReserve) X(cuMemAddressFree)              \
-    X(cuMemGetAllocationGranularity) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) X(cuMemUnmap)      \
-    X(cuMemSetAccess) X(cuMemGetAccess)
-// clang-format on
-
-/* Calls that later toolkits redirect to symbols which a 12.0 driver lacks: field, type, symbol. */
-#define PINNED_DRIVER_CALLS(X)                                                                     \
-    X(device_uuid, PFN_cuDeviceGetUuid_v11040, "cuDeviceGetUuid_v2")                               \
-    X(stream_context, PFN_cuStreamGetCtx_v9020, "cuStreamGetCtx")                                  \
-    X(capture_info, PFN_cuStreamGetCaptureInfo_v11030, "cuStreamGetCaptureInfo_v2")                \
-    X(elapsed_time, PFN_cuEventElapsedTime_v2000, "cuEventElapsedTime")
-
-#define SYMBOL_OF(name) QUOTED(name)
-#define QUOTED(name) #name
-
 #pragma GCC visibility push(hidden)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators.
 struct driver {
-#define X(name) __typeof__(name) *name;
-    DRIVER_CALLS(X)
-#undef X
-#define X(name, type, symbol) type name;
-    PINNED_DRIVER_CALLS(X)
+#define X(name, suffix, ...) CUresult (*name)(__VA_ARGS__);
+    ALL_DRIVER_CALLS(X)
 #undef X
 };
 // NOLINTEND(bugprone-macro-parentheses)
@@ -87,6 +50,16 @@ const char *driver_failure(void);
 /* The same, and gives the thread device 0's primary context if it has none, as CUDA's runtime
  * does. */
 CUresult context_start(void);
+/* With `lazily`, a context that nobody has started is left alone, and the thread gets none. */
+CUresult context_use_primary(int device, bool lazily);
+/* For a call that needs some context, or that of a stream. They set `*borrowed` if the thread had
+ * none and has one only until context_give_back, which passes the call's result on. */
+CUresult context_borrow_any(bool *borrowed);
+CUresult context_borrow_for(hipStream_t stream, bool *borrowed);
+CUresult context_give_back(bool borrowed, CUresult result);
+
+/* The kind of memory, or 0 if the driver does not know it. */
+CUresult memory_type_of(const void *pointer, CUmemorytype *type);
 
 /* Makes an error the thread's last, and returns it. */
 hipError_t fail(hipError_t error);
@@ -96,12 +69,15 @@ hipError_t finish(CUresult result);
 
 #define AFTER(start, call)                                                                         \
     __extension__({                                                                                \
+        bool borrowed = false;                                                                     \
         const CUresult started = (start);                                                          \
-        finish(started == CUDA_SUCCESS ? (call) : started);                                        \
+        finish(context_give_back(borrowed, started == CUDA_SUCCESS ? (call) : started));           \
     })
 /* The HIP result of a driver call. */
 #define WITH_DRIVER(call) AFTER(driver_start(), call)
 #define WITH_CONTEXT(call) AFTER(context_start(), call)
+#define WITH_ANY_CONTEXT(call) AFTER(context_borrow_any(&borrowed), call)
+#define ON_STREAM(stream, call) AFTER(context_borrow_for(stream, &borrowed), call)
 
 static inline CUdeviceptr address_of(const void *pointer)
 {

@@ -5,6 +5,7 @@
 #include "device/embed.h"
 #include "hip/cuda/hipcuda.h"
 
+/* PTX, which the driver compiles for the GPU at hand and keeps in its cache. */
 EMBED_FILE(copy_kernel_image, COPY_KERNEL_PATH);
 
 /* A library, unlike a module, belongs to no context, so it outlives a reset of the device. */
@@ -61,7 +62,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned int gridDimX, unsigne
 {
     if (extra)
         return fail(hipErrorNotSupported);
-    return WITH_CONTEXT(cu.cuLaunchKernel((CUfunction)f, gridDimX, gridDimY, gridDimZ, blockDimX,
-                                          blockDimY, blockDimZ, sharedMemBytes, (CUstream)stream,
-                                          kernelParams, NULL));
+    return ON_STREAM(stream, cu.cuLaunchKernel((CUfunction)f, gridDimX, gridDimY, gridDimZ,
+                                               blockDimX, blockDimY, blockDimZ, sharedMemBytes,
+                                               (CUstream)stream, kernelParams, NULL));
 }

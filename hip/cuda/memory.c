@@ -1,4 +1,4 @@
-/* Memory, copies and sets. Addresses are unified, so the driver knows each copy's direction. */
+/* Allocating memory, and telling its kinds apart. */
 
 #include <string.h>
 
@@ -33,13 +33,23 @@ static CUresult look_up(const void *pointer, struct allocation *found)
         cu.cuPointerGetAttributes(COUNT_OF(names), names, values, address_of(pointer));
     if (result != CUDA_ERROR_INVALID_CONTEXT)
         return result;
-    result = context_start();
+    bool borrowed = false;
+    result = context_borrow_any(&borrowed);
     if (result == CUDA_SUCCESS)
         result = cu.cuPointerGetAttributes(COUNT_OF(names), names, values, address_of(pointer));
+    result = context_give_back(borrowed, result);
     if (result != CUDA_ERROR_INVALID_CONTEXT)
         return result;
     *found = (struct allocation){0};
     return CUDA_SUCCESS;
+}
+
+CUresult memory_type_of(const void *pointer, CUmemorytype *type)
+{
+    struct allocation found;
+    const CUresult result = look_up(pointer, &found);
+    *type = found.type;
+    return result;
 }
 
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t *attributes, const void *ptr)
@@ -121,7 +131,7 @@ hipError_t hipHostMalloc(void **ptr, size_t size, unsigned int flags)
 {
     const unsigned combined =
         flags & hipHostMallocWriteCombined ? CU_MEMHOSTALLOC_WRITECOMBINED : 0;
-    return WITH_CONTEXT(allocate(ptr, size, ON_HOST, HOST_FLAGS | combined));
+    return WITH_ANY_CONTEXT(allocate(ptr, size, ON_HOST, HOST_FLAGS | combined));
 }
 
 /* Signal memory is pinned host memory, which the host can store to and a stream can wait on. */
@@ -152,25 +162,25 @@ static CUresult release(void *pointer)
 
 hipError_t hipFree(void *ptr)
 {
-    return WITH_CONTEXT(release(ptr));
+    return WITH_ANY_CONTEXT(release(ptr));
 }
 
 hipError_t hipHostFree(void *ptr)
 {
-    return WITH_CONTEXT(release(ptr));
+    return WITH_ANY_CONTEXT(release(ptr));
 }
 
 /* On ROCm registered memory is mapped for every device, whatever the flags say. */
 hipError_t hipHostRegister(void *hostPtr, size_t sizeBytes, unsigned int flags)
 {
     const unsigned io = flags & hipHostRegisterIoMemory ? CU_MEMHOSTREGISTER_IOMEMORY : 0;
-    return WITH_CONTEXT(cu.cuMemHostRegister(
+    return WITH_ANY_CONTEXT(cu.cuMemHostRegister(
         hostPtr, sizeBytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP | io));
 }
 
 hipError_t hipHostUnregister(void *hostPtr)
 {
-    return WITH_CONTEXT(cu.cuMemHostUnregister(hostPtr));
+    return WITH_ANY_CONTEXT(cu.cuMemHostUnregister(hostPtr));
 }
 
 hipError_t hipHostGetDevicePointer(void **devPtr, void *hstPtr, unsigned int flags)
@@ -178,7 +188,8 @@ hipError_t hipHostGetDevicePointer(void **devPtr, void *hstPtr, unsigned int fla
     if (!devPtr)
         return fail(hipErrorInvalidValue);
     CUdeviceptr address = 0;
-    const hipError_t error = WITH_CONTEXT(cu.cuMemHostGetDevicePointer(&address, hstPtr, flags));
+    const hipError_t error =
+        WITH_ANY_CONTEXT(cu.cuMemHostGetDevicePointer(&address, hstPtr, flags));
     *devPtr = (void *)(uintptr_t)address;
     return error;
 }
@@ -186,46 +197,4 @@ hipError_t hipHostGetDevicePointer(void **devPtr, void *hstPtr, unsigned int fla
 hipError_t hipMemGetInfo(size_t *free, size_t *total)
 {
     return WITH_CONTEXT(cu.cuMemGetInfo(free, total));
-}
-
-/* The driver may return before the bytes have reached the device, and a transfer on another stream
- * would then miss them. */
-static hipError_t then_wait(hipError_t error, hipStream_t stream)
-{
-    return error == hipSuccess ? hipStreamSynchronize(stream) : error;
-}
-
-hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind,
-                          hipStream_t stream)
-{
-    if ((unsigned)kind > hipMemcpyDefault)
-        return fail(hipErrorInvalidMemcpyDirection);
-    if (sizeBytes == 0)
-        return hipSuccess;
-    return WITH_CONTEXT(
-        cu.cuMemcpyAsync(address_of(dst), address_of(src), sizeBytes, (CUstream)stream));
-}
-
-hipError_t hipMemcpyWithStream(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind,
-                               hipStream_t stream)
-{
-    return then_wait(hipMemcpyAsync(dst, src, sizeBytes, kind, stream), stream);
-}
-
-hipError_t hipMemcpy(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind)
-{
-    return hipMemcpyWithStream(dst, src, sizeBytes, kind, NULL);
-}
-
-hipError_t hipMemsetAsync(void *dst, int value, size_t sizeBytes, hipStream_t stream)
-{
-    if (sizeBytes == 0)
-        return hipSuccess;
-    return WITH_CONTEXT(
-        cu.cuMemsetD8Async(address_of(dst), (unsigned char)value, sizeBytes, (CUstream)stream));
-}
-
-hipError_t hipMemset(void *dst, int value, size_t sizeBytes)
-{
-    return then_wait(hipMemsetAsync(dst, value, sizeBytes, NULL), NULL);
 }

@@ -41,56 +41,52 @@ hipError_t hipExtStreamCreateWithCUMask(hipStream_t *stream, uint32_t cuMaskSize
 
 hipError_t hipStreamDestroy(hipStream_t stream)
 {
-    return WITH_CONTEXT(cu.cuStreamDestroy((CUstream)stream));
+    return ON_STREAM(stream, cu.cuStreamDestroy((CUstream)stream));
 }
 
 hipError_t hipStreamSynchronize(hipStream_t stream)
 {
-    return WITH_CONTEXT(cu.cuStreamSynchronize((CUstream)stream));
+    return ON_STREAM(stream, cu.cuStreamSynchronize((CUstream)stream));
 }
 
 hipError_t hipStreamQuery(hipStream_t stream)
 {
-    return WITH_CONTEXT(cu.cuStreamQuery((CUstream)stream));
+    return ON_STREAM(stream, cu.cuStreamQuery((CUstream)stream));
 }
 
 hipError_t hipStreamGetFlags(hipStream_t stream, unsigned int *flags)
 {
-    return WITH_CONTEXT(cu.cuStreamGetFlags((CUstream)stream, flags));
+    return ON_STREAM(stream, cu.cuStreamGetFlags((CUstream)stream, flags));
 }
 
 hipError_t hipStreamGetPriority(hipStream_t stream, int *priority)
 {
-    return WITH_CONTEXT(cu.cuStreamGetPriority((CUstream)stream, priority));
+    return ON_STREAM(stream, cu.cuStreamGetPriority((CUstream)stream, priority));
 }
 
 hipError_t hipStreamGetId(hipStream_t stream, unsigned long long *streamId)
 {
-    return WITH_CONTEXT(cu.cuStreamGetId((CUstream)stream, streamId));
+    return ON_STREAM(stream, cu.cuStreamGetId((CUstream)stream, streamId));
 }
 
 /* cuStreamGetDevice came only in CUDA 12.8, and invalidates a capture. */
 static CUresult device_of(CUstream stream, CUdevice *device)
 {
     CUcontext context = NULL;
-    CUresult result = cu.stream_context(stream, &context);
+    CUresult result = cu.cuStreamGetCtx(stream, &context);
     if (result == CUDA_SUCCESS)
         result = cu.cuCtxPushCurrent(context);
-    if (result != CUDA_SUCCESS)
-        return result;
-    result = cu.cuCtxGetDevice(device);
-    const CUresult popped = cu.cuCtxPopCurrent(&context);
-    return result == CUDA_SUCCESS ? popped : result;
+    return result == CUDA_SUCCESS ? context_give_back(true, cu.cuCtxGetDevice(device)) : result;
 }
 
 hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t *device)
 {
-    return WITH_CONTEXT(device_of((CUstream)stream, device));
+    return ON_STREAM(stream, device_of((CUstream)stream, device));
 }
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned int flags)
 {
-    return WITH_CONTEXT(cu.cuStreamWaitEvent((CUstream)stream, (CUevent)event, flags));
+    return ON_STREAM(stream, cu.cuStreamWaitEvent((CUstream)stream, (CUevent)event, flags));
 }
 
 /* The two callback types differ only in the names of their handle and result types. */
@@ -98,14 +94,14 @@ hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback
                                 unsigned int flags)
 {
     const CUstreamCallback same = (CUstreamCallback)(void (*)(void))callback;
-    return WITH_CONTEXT(cu.cuStreamAddCallback((CUstream)stream, same, userData, flags));
+    return ON_STREAM(stream, cu.cuStreamAddCallback((CUstream)stream, same, userData, flags));
 }
 
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t fn, void *userData)
 {
     if (!fn)
         return fail(hipErrorInvalidValue);
-    return WITH_CONTEXT(cu.cuLaunchHostFunc((CUstream)stream, fn, userData));
+    return ON_STREAM(stream, cu.cuLaunchHostFunc((CUstream)stream, fn, userData));
 }
 
 /* The driver has no mask, and its "at least" is that of a counter which wraps: the two agree while
@@ -117,13 +113,14 @@ hipError_t hipStreamWaitValue32(hipStream_t stream, void *ptr, uint32_t value, u
         return fail(hipErrorInvalidValue);
     if (mask != UINT32_MAX)
         return fail(hipErrorNotSupported);
-    return WITH_CONTEXT(cu.cuStreamWaitValue32((CUstream)stream, address_of(ptr), value, flags));
+    return ON_STREAM(stream,
+                     cu.cuStreamWaitValue32((CUstream)stream, address_of(ptr), value, flags));
 }
 
 hipError_t hipStreamWriteValue32(hipStream_t stream, void *ptr, uint32_t value, unsigned int flags)
 {
     (void)flags; /* Reserved in HIP. */
-    return WITH_CONTEXT(cu.cuStreamWriteValue32((CUstream)stream, address_of(ptr), value, 0));
+    return ON_STREAM(stream, cu.cuStreamWriteValue32((CUstream)stream, address_of(ptr), value, 0));
 }
 
 /* HIP's other flags choose the scope of a fence, and CUDA's is always the system. */
@@ -140,25 +137,25 @@ hipError_t hipEventCreate(hipEvent_t *event)
 
 hipError_t hipEventDestroy(hipEvent_t event)
 {
-    return WITH_CONTEXT(cu.cuEventDestroy((CUevent)event));
+    return WITH_ANY_CONTEXT(cu.cuEventDestroy((CUevent)event));
 }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
 {
-    return WITH_CONTEXT(cu.cuEventRecord((CUevent)event, (CUstream)stream));
+    return ON_STREAM(stream, cu.cuEventRecord((CUevent)event, (CUstream)stream));
 }
 
 hipError_t hipEventQuery(hipEvent_t event)
 {
-    return WITH_CONTEXT(cu.cuEventQuery((CUevent)event));
+    return WITH_ANY_CONTEXT(cu.cuEventQuery((CUevent)event));
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event)
 {
-    return WITH_CONTEXT(cu.cuEventSynchronize((CUevent)event));
+    return WITH_ANY_CONTEXT(cu.cuEventSynchronize((CUevent)event));
 }
 
 hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t stop)
 {
-    return WITH_CONTEXT(cu.elapsed_time(ms, (CUevent)start, (CUevent)stop));
+    return WITH_ANY_CONTEXT(cu.cuEventElapsedTime(ms, (CUevent)start, (CUevent)stop));
 }

@@ -7,37 +7,15 @@
 
 #include "base/util.h"
 #include "device/device.h"
-#include "hip/cuda/hipcuda.h"
-#include "tests/device/loading.h"
+#include "tests/hipcuda/cuda_code.h"
 #include "tools/common/hip.h"
-
-#define OK(call) cr_assert_eq((int)(call), 0, "%s", #call)
-#define CUDA(name) ((__typeof__(name) *)dlsym(mock, SYMBOL_OF(name)))
-
-static void *mock;
 
 static void load_mock(void)
 {
-    setenv("HIPCPU_DEVICES", "2", 1);
-    mock = load(MOCK_DRIVER, RTLD_LOCAL);
+    load_driver(MOCK_DRIVER);
 }
 
 TestSuite(hipcuda, .init = load_mock);
-
-static bool has_context(int device)
-{
-    unsigned flags = 0;
-    int active = 0;
-    OK(CUDA(cuDevicePrimaryCtxGetState)(device, &flags, &active));
-    return active;
-}
-
-static void cuda_set_device(int device)
-{
-    CUcontext context = NULL;
-    OK(CUDA(cuDevicePrimaryCtxRetain)(&context, device));
-    OK(CUDA(cuCtxSetCurrent)(context));
-}
 
 static hipError_t describe(hipStream_t which, struct stream_info *info)
 {
@@ -53,11 +31,8 @@ Test(driver, every_call_is_in_the_toolkits_stub_of_the_real_driver)
     void *stub = dlopen(STUB_DRIVER, RTLD_NOW);
     if (!stub)
         cr_skip_test("the toolkit has no stub of libcuda");
-#define X(name) cr_assert(dlsym(stub, SYMBOL_OF(name)), SYMBOL_OF(name));
-    DRIVER_CALLS(X)
-#undef X
-#define X(name, type, symbol) cr_assert(dlsym(stub, symbol), symbol);
-    PINNED_DRIVER_CALLS(X)
+#define X(name, suffix, ...) cr_assert(dlsym(stub, #name #suffix), #name);
+    ALL_DRIVER_CALLS(X)
 #undef X
     int count = -1;
     cr_assert_eq(hipGetDeviceCount(&count), hipErrorInsufficientDriver);
@@ -107,7 +82,7 @@ Test(hipcuda, hip_and_cuda_code_share_the_current_device)
     cr_assert_eq(device, 1);
     cuda_set_device(0);
     OK(hipSetDevice(1));
-    OK(CUDA(cuCtxGetDevice)(&device));
+    OK(cuda.cuCtxGetDevice(&device));
     cr_assert_eq(device, 1);
 }
 
@@ -128,8 +103,8 @@ Test(hipcuda, memory_and_streams_made_by_cuda_code_are_recognised)
     CUdeviceptr memory = 0;
     CUstream stream = NULL;
     cuda_set_device(1);
-    OK(CUDA(cuMemAlloc)(&memory, 1000));
-    OK(CUDA(cuStreamCreateWithPriority)(&stream, 0, 0));
+    OK(cuda.cuMemAlloc(&memory, 1000));
+    OK(cuda.cuStreamCreateWithPriority(&stream, 0, 0));
     cuda_set_device(0);
 
     struct memory_info info = {0};
@@ -167,6 +142,20 @@ Test(hipcuda, each_kind_of_memory_is_told_apart_and_freed)
     OK(hipExtMallocWithFlags(&memory, 8, hipMallocSignalMemory));
     check_and_free(memory, MEMORY_PINNED);
     OK(hipGetLastError());
+}
+
+Test(hipcuda, rows_are_copied_to_within_and_from_a_device)
+{
+    char *memory = NULL;
+    char text[] = "..........";
+    OK(hipMalloc((void **)&memory, 200));
+    OK(hipMemcpy2D(memory, 7, "ab-cd-ef", 3, 2, 3, hipMemcpyHostToDevice));
+    OK(hipMemcpy2DAsync(memory + 100, 11, memory, 7, 2, 3, hipMemcpyDefault, NULL));
+    OK(hipMemcpy2D(text, 4, memory + 100, 11, 2, 3, hipMemcpyDeviceToHost));
+    cr_assert_str_eq(text, "ab..cd..ef");
+    cr_assert_eq(hipMemcpy2D(text, 1, memory, 7, 2, 3, hipMemcpyDefault),
+                 hipErrorInvalidPitchValue);
+    OK(hipFree(memory));
 }
 
 Test(hipcuda, properties_name_the_architecture)

@@ -11,11 +11,13 @@
 #include "hipcpu.h"
 #include "tests/device/simulated_grid.h"
 
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
-#define FATBIN_MAGIC 0xba55ed50U
+/* Each definition below gets its symbol's full name. */
+#define X(name, suffix, ...) CUresult name(__VA_ARGS__) __asm__(#name #suffix);
+ALL_DRIVER_CALLS(X)
+#undef X
 
 /* libhipcuda exports the same names, so libhipcpu's are taken from its handle. */
 #define CPU(name)                                                                                  \
@@ -30,9 +32,11 @@ struct CUctx_st {
     atomic_bool active;
 };
 
+static atomic_bool started;
 static struct CUctx_st contexts[64];
 static _Thread_local CUcontext current;
-static _Thread_local CUcontext pushed_over;
+static _Thread_local CUcontext pushed_over[4];
+static _Thread_local unsigned pushes;
 
 static CUresult check_context(void)
 {
@@ -58,6 +62,13 @@ static CUresult told(const char *name)
 {
     const char *value = getenv(name);
     return value ? (CUresult)strtol(value, NULL, 10) : CUDA_SUCCESS;
+}
+
+CUresult cuInit(unsigned flags)
+{
+    const CUresult result = told("MOCK_CUDA_INIT");
+    started = result == CUDA_SUCCESS;
+    return result;
 }
 
 static bool exists(CUdevice device)
@@ -119,7 +130,7 @@ static hipError_t attribute_of(int *value, CUdevice_attribute attribute, CUdevic
 static CUmemorytype type_of(const void *pointer, hipPointerAttribute_t *known)
 {
     if (CPU(hipPointerGetAttributes)(known, pointer) != hipSuccess || !known->devicePointer) {
-        *known = (hipPointerAttribute_t){.device = CU_DEVICE_INVALID};
+        *known = (hipPointerAttribute_t){.device = -2};
         return 0;
     }
     return known->hostPointer && !known->isManaged ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
@@ -193,8 +204,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *
                            void **library_values, unsigned library_count)
 {
     *library = (CUlibrary)image;
-    return *(const uint32_t *)image == FATBIN_MAGIC ? told("MOCK_CUDA_LOAD")
-                                                    : CUDA_ERROR_INVALID_IMAGE;
+    return strstr(image, ".entry sluice_copy(") ? told("MOCK_CUDA_LOAD") : CUDA_ERROR_INVALID_IMAGE;
 }
 
 struct launch {
@@ -232,25 +242,39 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
     return (CUresult)CPU(hipcpuLaunch)(run_launch, &launch, sizeof launch, STREAM);
 }
 
-#undef cuEventElapsedTime
-#undef cuStreamGetCaptureInfo_v2
+static hipError_t copy_rows(const CUDA_MEMCPY2D *rows, CUstream stream)
+{
+    hipPointerAttribute_t known;
+    const bool from_host = rows->srcMemoryType == CU_MEMORYTYPE_HOST;
+    const bool to_host = rows->dstMemoryType == CU_MEMORYTYPE_HOST;
+    const void *from = from_host ? rows->srcHost : POINTER(rows->srcDevice);
+    void *to = to_host ? rows->dstHost : POINTER(rows->dstDevice);
+    const bool from_device = type_of(from, &known) == CU_MEMORYTYPE_DEVICE;
+    const bool to_device = type_of(to, &known) == CU_MEMORYTYPE_DEVICE;
+    /* The driver's documentation allows it to refuse such a pitch. */
+    if ((from_host && from_device) || (to_host && to_device) ||
+        (from_device && to_device && (rows->srcPitch | rows->dstPitch) % 512))
+        return hipErrorInvalidValue;
+    return CPU(hipMemcpy2DAsync)(to, rows->dstPitch, from, rows->srcPitch, rows->WidthInBytes,
+                                 rows->Height, hipMemcpyDefault, STREAM);
+}
 
 // clang-format off
-ANYWHERE(cuInit, (unsigned flags), told("MOCK_CUDA_INIT"))
 ANYWHERE(cuDriverGetVersion, (int *version), (*version = 12000, 0))
 ANYWHERE(cuDeviceGetCount, (int *count), CPU(hipGetDeviceCount)(count))
 ANYWHERE(cuDeviceGetName, (char *name, int size, CUdevice device),
          CPU(hipDeviceGetName)(name, size, device))
-ANYWHERE(cuDeviceGetUuid_v2, (CUuuid *uuid, CUdevice device),
+ANYWHERE(cuDeviceGetUuid, (CUuuid *uuid, CUdevice device),
          CPU(hipDeviceGetUuid)((hipUUID *)uuid, device))
 ANYWHERE(cuDeviceGetPCIBusId, (char *id, int size, CUdevice device),
          CPU(hipDeviceGetPCIBusId)(id, size, device))
 ANYWHERE(cuDeviceTotalMem, (size_t *size, CUdevice device), CPU(hipDeviceTotalMem)(size, device))
 ANYWHERE(cuDeviceGetAttribute, (int *value, CUdevice_attribute attribute, CUdevice device),
          attribute_of(value, attribute, device))
-ANYWHERE(cuCtxGetCurrent, (CUcontext *context), (*context = current, 0))
-ANYWHERE(cuCtxPushCurrent, (CUcontext context), (pushed_over = current, cuCtxSetCurrent(context)))
-ANYWHERE(cuCtxPopCurrent, (CUcontext *context), (*context = current, cuCtxSetCurrent(pushed_over)))
+ANYWHERE(cuCtxGetCurrent, (CUcontext *context),
+         (*context = current, started ? 0 : CUDA_ERROR_NOT_INITIALIZED))
+ANYWHERE(cuCtxPushCurrent, (CUcontext context), (pushed_over[pushes++] = current, cuCtxSetCurrent(context)))
+ANYWHERE(cuCtxPopCurrent, (CUcontext *context), (*context = current, cuCtxSetCurrent(pushed_over[--pushes])))
 ANYWHERE(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode),
          CPU(hipThreadExchangeStreamCaptureMode)((hipStreamCaptureMode *)mode))
 ANYWHERE(cuLibraryUnload, (CUlibrary library), 0)
@@ -279,6 +303,7 @@ IN_CONTEXT(cuMemHostGetDevicePointer, (CUdeviceptr *address, void *host, unsigne
 IN_CONTEXT(cuMemGetInfo, (size_t *unused, size_t *total), CPU(hipMemGetInfo)(unused, total))
 IN_CONTEXT(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream),
            CPU(hipMemcpyAsync)(POINTER(to), POINTER(from), size, hipMemcpyDefault, STREAM))
+IN_CONTEXT(cuMemcpy2DAsync, (const CUDA_MEMCPY2D *rows, CUstream stream), copy_rows(rows, stream))
 IN_CONTEXT(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t size, CUstream stream),
            CPU(hipMemsetAsync)(POINTER(to), value, size, STREAM))
 
@@ -321,9 +346,9 @@ IN_CONTEXT(cuStreamAddCallback, (CUstream stream, CUstreamCallback call, void *d
            CPU(hipStreamAddCallback)(STREAM, (hipStreamCallback_t)(void (*)(void))call, data, flags))
 IN_CONTEXT(cuLaunchHostFunc, (CUstream stream, CUhostFn call, void *data),
            CPU(hipLaunchHostFunc)(STREAM, call, data))
-IN_CONTEXT(cuStreamWaitValue32, (CUstream stream, CUdeviceptr word, cuuint32_t value, unsigned test),
+IN_CONTEXT(cuStreamWaitValue32, (CUstream stream, CUdeviceptr word, uint32_t value, unsigned test),
            CPU(hipStreamWaitValue32)(STREAM, POINTER(word), value, test, UINT32_MAX))
-IN_CONTEXT(cuStreamWriteValue32, (CUstream stream, CUdeviceptr word, cuuint32_t value, unsigned how),
+IN_CONTEXT(cuStreamWriteValue32, (CUstream stream, CUdeviceptr word, uint32_t value, unsigned how),
            CPU(hipStreamWriteValue32)(STREAM, POINTER(word), value, how))
 
 IN_CONTEXT(cuEventCreate, (CUevent *event, unsigned flags),
@@ -341,8 +366,8 @@ IN_CONTEXT(cuStreamEndCapture, (CUstream stream, CUgraph *graph),
            CPU(hipStreamEndCapture)(STREAM, (hipGraph_t *)graph))
 IN_CONTEXT(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status),
            CPU(hipStreamIsCapturing)(STREAM, (hipStreamCaptureStatus *)status))
-IN_CONTEXT(cuStreamGetCaptureInfo_v2, (CUstream stream, CUstreamCaptureStatus *status,
-                                       cuuint64_t *id, CUgraph *graph, const CUgraphNode **nodes,
+IN_CONTEXT(cuStreamGetCaptureInfo, (CUstream stream, CUstreamCaptureStatus *status,
+                                       uint64_t *id, CUgraph *graph, const CUgraphNode **nodes,
                                        size_t *count),
            CPU(hipStreamGetCaptureInfo_v2)(STREAM, (hipStreamCaptureStatus *)status,
                                            (unsigned long long *)id, (hipGraph_t *)graph,

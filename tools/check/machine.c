@@ -10,8 +10,7 @@
 
 static const char gpu_fix[] =
     "On AMD, install ROCm or set ROCM_PATH, and get access to /dev/kfd and /dev/dri (the render "
-    "group; docker --device). On NVIDIA, install the driver and build Sluice where the CUDA "
-    "toolkit is found, which adds libhipcuda.";
+    "group; docker --device). On NVIDIA, install the driver, for CUDA 12.0 or later.";
 
 void check_runtime(struct checkup *checkup, const char *wish)
 {
@@ -64,7 +63,7 @@ static void check_streams(struct checkup *checkup, const struct library *library
     if (info->graphs)
         found(checkup, "graphs", LEVEL_OK, NULL, "stream I/O can be captured");
     else
-        found(checkup, "graphs", LEVEL_NOTE, "Use ROCm 5.3 or later.",
+        found(checkup, "graphs", LEVEL_NOTE, "Use ROCm 6.2 or later.",
               "stream I/O cannot be captured in a graph");
 }
 
