@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Sluice VERSION 0.5.0 LANGUAGES C CXX
+project(Sluice VERSION 0.7.0 LANGUAGES C CXX
         DESCRIPTION "Asynchronous batch and stream I/O on HIP streams, behind the hipFile API")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

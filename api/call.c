@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/trace.h"
+#include "device/device.h"
 #include "runtime/driver/error.h"
 #include "runtime/settings/calls.h"
 
@@ -33,8 +34,15 @@ hipFileError_t call_end(const struct api_call *call, int status)
     return error_to_public(status);
 }
 
+struct api_call call_begin_transfer(const char *name)
+{
+    device_hold_last_error();
+    return call_begin(name);
+}
+
 ssize_t call_end_transfer(const struct api_call *call, ssize_t result)
 {
+    device_release_last_error(result == -hipFileHipDriverError);
     leave(call, result);
     /* As cuFile and hipFile answer. */
     if (result == -hipFileDriverNotInitialized)

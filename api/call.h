@@ -20,7 +20,9 @@ struct api_call call_begin(const char *name);
 /* Ends a call whose outcome is 0 or a failure as runtime/driver/error.h describes. */
 hipFileError_t call_end(const struct api_call *call, int status);
 
-/* Ends a synchronous transfer. A failure that is an errno becomes -1 with errno set. */
+/* Around a synchronous transfer. A failure that is an errno becomes -1 with errno set, and one of
+ * HIP's stays its last error, as in AMD's library. */
+struct api_call call_begin_transfer(const char *name);
 ssize_t call_end_transfer(const struct api_call *call, ssize_t result);
 
 /* The whole body of a function that only delegates. */

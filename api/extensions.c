@@ -24,14 +24,14 @@ const char *hipFileExtLastErrorMessage(void)
 ssize_t hipFileReadv(hipFileHandle_t fh, const hipFileIOVec_t *iov, size_t iovcnt,
                      hoff_t file_offset, unsigned flags)
 {
-    const struct api_call call = call_begin(__func__);
+    const struct api_call call = call_begin_transfer(__func__);
     return call_end_transfer(&call, sync_vector(false, fh, iov, iovcnt, file_offset, flags));
 }
 
 ssize_t hipFileWritev(hipFileHandle_t fh, const hipFileIOVec_t *iov, size_t iovcnt,
                       hoff_t file_offset, unsigned flags)
 {
-    const struct api_call call = call_begin(__func__);
+    const struct api_call call = call_begin_transfer(__func__);
     return call_end_transfer(&call, sync_vector(true, fh, iov, iovcnt, file_offset, flags));
 }
 

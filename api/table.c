@@ -59,7 +59,7 @@ static void own_hipFileBatchIODestroy(hipFileBatchHandle_t batch)
 static ssize_t own_hipFileRead(hipFileHandle_t fh, void *base, size_t size, hoff_t file_offset,
                                hoff_t buffer_offset)
 {
-    const struct api_call call = call_begin("hipFileRead");
+    const struct api_call call = call_begin_transfer("hipFileRead");
     return call_end_transfer(&call,
                              sync_transfer(false, fh, base, size, file_offset, buffer_offset));
 }
@@ -67,7 +67,7 @@ static ssize_t own_hipFileRead(hipFileHandle_t fh, void *base, size_t size, hoff
 static ssize_t own_hipFileWrite(hipFileHandle_t fh, const void *base, size_t size,
                                 hoff_t file_offset, hoff_t buffer_offset)
 {
-    const struct api_call call = call_begin("hipFileWrite");
+    const struct api_call call = call_begin_transfer("hipFileWrite");
     return call_end_transfer(
         &call, sync_transfer(true, fh, (void *)base, size, file_offset, buffer_offset));
 }

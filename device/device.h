@@ -51,6 +51,11 @@ void device_end(void);
 void device_before_fork(void);
 void device_after_fork(bool in_child);
 
+/* Between these two, which need no scope, the thread's last error is not put right as scopes end,
+ * but only by the second, and not at all with `keep_ours`. */
+void device_hold_last_error(void);
+void device_release_last_error(bool keep_ours);
+
 /* Words for `error`, with the cause when no runtime could be bound. Needs no scope. */
 const char *device_error_text(hipError_t error);
 
@@ -134,6 +139,12 @@ static inline hipStream_t device_stream_of(hipStream_t users)
     return users == (hipStream_t)1 ? NULL : users;
 }
 
+/* The null and the per-thread stream. Takes what device_stream_of gives. */
+static inline bool device_stream_is_default(hipStream_t stream)
+{
+    return !stream || stream == hipStreamPerThread;
+}
+
 struct stream_info {
     int device;
     bool has_id; /* Whether `id` tells it from a later one with its handle. Never in a capture. */
@@ -147,6 +158,10 @@ struct stream_info {
 /* As device_enter, for the stream's device. It never invalidates a capture. */
 hipError_t device_enter_stream(struct device_scope *scope, hipStream_t stream,
                                struct stream_info *info);
+
+/* Waits for all the work of a stream that `info` once described, unless it has been destroyed or is
+ * capturing, or the runtime would crash if it had been. Needs no scope. */
+void device_stream_finish(hipStream_t stream, const struct stream_info *info);
 
 /* For private streams only: ROCm follows an event to its stream, even to one that has gone. */
 hipError_t device_event_create(hipEvent_t *event);

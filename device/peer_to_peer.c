@@ -72,6 +72,9 @@ int64_t device_peer_to_peer(int device, bool write, int fd, void *memory, size_t
     device_leave(&scope);
 
     const int64_t cause = llabs(status);
+    /* The kernel's driver lacks the call, so no other file will fare better. */
+    if (cause == ENOTTY)
+        atomic_store(&offered, NO);
     /* EINVAL may only mean that a neighbour's unaligned write has O_DIRECT off for a moment. */
     if (cause == ENODEV || cause == EREMOTEIO || cause == ENOTTY || cause == EINVAL)
         return -ENODEV;

@@ -19,6 +19,11 @@ static atomic_bool no_capture_modes;
 static bool started_by_parent;
 
 static _Thread_local bool last_error_changed;
+static _Thread_local struct {
+    bool on;
+    bool saved; /* HIP has been called since, and `users` is what it had before. */
+    hipError_t users;
+} held;
 
 static _Thread_local bool is_detached;
 static atomic_uint detached_scopes;
@@ -33,7 +38,12 @@ hipError_t checked(hipError_t error)
 
 hipError_t last_error_save(void)
 {
-    return hip.hipPeekAtLastError();
+    if (!held.on)
+        return hip.hipPeekAtLastError();
+    if (!held.saved)
+        held.users = hip.hipPeekAtLastError();
+    held.saved = true;
+    return held.users;
 }
 
 /* HIP cannot be told its last error, but two errors can be provoked harmlessly. */
@@ -47,6 +57,8 @@ static void raise_again(hipError_t error)
 
 void last_error_restore(hipError_t saved)
 {
+    if (held.on)
+        return;
     /* Before ROCm 7 a call that succeeds changes it too, but only to hipSuccess. */
     if (saved == hipSuccess && last_error_changed)
         (void)hip.hipGetLastError();
@@ -54,6 +66,19 @@ void last_error_restore(hipError_t saved)
         raise_again(saved);
     /* An outer scope may have saved hipSuccess, and still has to clear what this one found. */
     last_error_changed = saved != hipSuccess;
+}
+
+void device_hold_last_error(void)
+{
+    held.on = true;
+    held.saved = false;
+}
+
+void device_release_last_error(bool keep_ours)
+{
+    held.on = false;
+    if (held.saved && !keep_ours)
+        last_error_restore(held.users);
 }
 
 hipError_t runtime_start(void)

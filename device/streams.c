@@ -121,7 +121,7 @@ static hipError_t describe_capture(hipStream_t stream, struct stream_info *info)
 
 static hipError_t describe_device(hipStream_t stream, struct stream_info *info)
 {
-    if (!stream || stream == hipStreamPerThread || runtime_device_count() == 1)
+    if (device_stream_is_default(stream) || runtime_device_count() == 1)
         return scope_device(&info->device);
     if (hip.hipStreamGetDevice) {
         const hipError_t error = checked(hip.hipStreamGetDevice(stream, &info->device));
@@ -166,6 +166,17 @@ hipError_t device_enter_stream(struct device_scope *scope, hipStream_t stream,
     if (error)
         device_leave(scope);
     return error;
+}
+
+void device_stream_finish(hipStream_t stream, const struct stream_info *info)
+{
+    struct device_scope scope;
+    struct stream_info now;
+    if (hip.hipcudaCopyKernel || device_enter_stream(&scope, stream, &now))
+        return;
+    if (!now.capturing && (!now.has_id || !info->has_id || now.id == info->id))
+        (void)device_stream_wait(stream);
+    device_leave(&scope);
 }
 
 bool device_has_wait_values(void)

@@ -1,4 +1,4 @@
-/* The hipFile API, level 0.5: file I/O on device memory, synchronous, in batches, or in the order
+/* The hipFile API, level 0.7: file I/O on device memory, synchronous, in batches, or in the order
  * of a HIP stream. Every function may be called from any thread. */
 
 #ifndef HIPFILE_H
@@ -14,7 +14,7 @@
 #include <time.h>
 
 #define HIPFILE_VERSION_MAJOR 0
-#define HIPFILE_VERSION_MINOR 5
+#define HIPFILE_VERSION_MINOR 7
 #define HIPFILE_VERSION_PATCH 0
 
 #define HIPFILE_API __attribute__((visibility("default")))
@@ -79,7 +79,20 @@ typedef enum hipFileOpError {
     hipFileGPUMemoryPinningFailed = HIPFILE_BASE_ERR + 36,
     hipFileBatchFull = HIPFILE_BASE_ERR + 37,
     hipFileAsyncNotSupported = HIPFILE_BASE_ERR + 38,
-    hipFileIOMaxError = HIPFILE_BASE_ERR + 39
+    hipFileIOMaxError = HIPFILE_BASE_ERR + 39,
+
+    /* cuFile's later codes, for programs that name them. No call returns one. */
+    hipFileInternalBatchSetupError = HIPFILE_BASE_ERR + 39,
+    hipFileInternalBatchSubmitError = HIPFILE_BASE_ERR + 40,
+    hipFileInternalBatchGetStatusError = HIPFILE_BASE_ERR + 41,
+    hipFileInternalBatchCancelError = HIPFILE_BASE_ERR + 42,
+    hipFileNoMemError = HIPFILE_BASE_ERR + 43,
+    hipFileIOError = HIPFILE_BASE_ERR + 44,
+    hipFileInternalBufRegisterError = HIPFILE_BASE_ERR + 45,
+    hipFileHashOprError = HIPFILE_BASE_ERR + 46,
+    hipFileInvalidContextError = HIPFILE_BASE_ERR + 47,
+    hipFileInternalDriverError = HIPFILE_BASE_ERR + 48,
+    hipFileBatchNoCompatError = HIPFILE_BASE_ERR + 49
 } hipFileOpError_t;
 
 typedef struct HIPFILE_NODISCARD hipFileError {
@@ -117,19 +130,24 @@ typedef enum hipFileDriverStatusFlags {
     hipFileBeeGFSSupported = 9,
     hipFileBEEGFSSupported = 9,
     hipFileNVMeP2PSupported = 11,
-    hipFileScatefsSupported = 12
+    hipFileScatefsSupported = 12,
+    hipFileVirtioFSSupported = 13,
+    hipFileMaxTargetTypes
 } hipFileDriverStatusFlags_t;
 
 typedef enum hipFileDriverControlFlags {
     hipFileUsePollMode = 0,
-    hipFileAllowCompatMode = 1
+    hipFileAllowCompatMode = 1,
+    hipFilePosixIOMode = 2,
+    hipFileFallbackIOMode = 4
 } hipFileDriverControlFlags_t;
 
 typedef enum hipFileFeatureFlags {
     hipFileDynRoutingSupported = 0,
     hipFileBatchIOSupported = 1,
     hipFileStreamsSupported = 2,
-    hipFileParallelIOSupported = 3
+    hipFileParallelIOSupported = 3,
+    hipFileP2PSupported = 4
 } hipFileFeatureFlags_t;
 
 /* Sizes are in KiB. */
@@ -289,7 +307,7 @@ HIPFILE_API void hipFileBatchIODestroy(hipFileBatchHandle_t batch);
 /* The size and offsets are read at the operation's turn, so they must live until then, unless the
  * stream was registered with the matching FIXED flag. The size at the call is the most that may be
  * asked later. Once the stream has passed, `*result` is the byte count, or a negated errno or
- * hipFileOpError_t. */
+ * hipFileOpError_t. On the null and the per-thread stream, the call returns only then. */
 HIPFILE_API hipFileError_t hipFileReadAsync(hipFileHandle_t fh, void *base, size_t *size,
                                             hoff_t *file_offset, hoff_t *buffer_offset,
                                             ssize_t *result, hipStream_t stream);
@@ -297,7 +315,8 @@ HIPFILE_API hipFileError_t hipFileWriteAsync(hipFileHandle_t fh, void *base, siz
                                              hoff_t *file_offset, hoff_t *buffer_offset,
                                              ssize_t *result, hipStream_t stream);
 
-/* Optional. Deregistering waits for the stream's I/O. */
+/* Optional. Deregistering waits for the stream. For the null and the per-thread stream, both do
+ * nothing. */
 HIPFILE_API hipFileError_t hipFileStreamRegister(hipStream_t stream, unsigned flags);
 HIPFILE_API hipFileError_t hipFileStreamDeregister(hipStream_t stream);
 

@@ -39,6 +39,14 @@ HIPFILE_API hipFileError_t hipFileStatsReset(void);
 
 #define HIPFILE_EXT_MAX_STAGING_POOLS 8
 
+/* The arrays of the four calls below. As in cuFile, no call takes one of these names. */
+typedef enum hipFileArrayConfigParameter_t {
+    hipFileParamPosixPoolSlabSizeKB = 0,
+    hipFileParamPosixPoolSlabCount,
+    hipFileParamGpuBounceBufferSlabSizeKB,
+    hipFileParamGpuBounceBufferSlabCount
+} hipFileArrayConfigParameter_t;
+
 /* The staging pools: buffer sizes in KiB (ascending multiples of 4) and the number of buffers of
  * each. Setting them needs a closed driver and replaces the staging budget with their total.
  * Getting them needs room for every pool, and zeroes the entries left over. */

@@ -130,7 +130,8 @@ static int find_kernel(const struct op *op, int device, bool *found)
 
 static int run_in_call(struct driver *driver, struct op *op, hipStream_t stream)
 {
-    stats_slow(SLOW_IN_CALL);
+    if (!op->in_call)
+        stats_slow(SLOW_IN_CALL);
     const hipError_t error = device_stream_wait(stream);
     if (error)
         return fail_hip(error, "The stream's earlier work could not be waited for");
@@ -166,10 +167,10 @@ int enqueue_op(struct lane_table *lanes, struct op *op, hipStream_t stream,
     }
     const struct op_needs needs = op_needs(op);
     bool has_kernel = true;
-    int status = needs.bytes ? find_kernel(op, info->device, &has_kernel) : 0;
+    int status = needs.bytes && !op->in_call ? find_kernel(op, info->device, &has_kernel) : 0;
     if (!status && info->capturing && (!has_kernel || device_graph_obstacle()))
         status = refuse_capture(has_kernel);
-    if (status || !has_kernel || info->takes_no_work) {
+    if (status || !has_kernel || op->in_call || info->takes_no_work) {
         status = status ? status : run_in_call(lanes->driver, op, stream);
         op_destroy(&lanes->ops, op);
         return status;

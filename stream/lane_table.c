@@ -302,10 +302,10 @@ static struct lane *next_of(struct lane_table *table, hipStream_t stream, struct
     return next;
 }
 
-void lane_table_await(struct lane_table *table, hipStream_t stream, uint64_t thread)
+void lane_table_await(struct lane_table *table, hipStream_t stream)
 {
     for (struct lane *lane = NULL; (lane = next_of(table, stream, lane));)
-        if (lane->key.thread == thread && !lane->key.capture)
+        if (!lane->key.capture)
             await_lane(lane, false);
 }
 

@@ -48,4 +48,4 @@ bool lane_table_reclaim(struct lane_table *table);
 void lane_table_visit(struct lane_table *table, void (*visit)(struct lane *lane, void *context),
                       void *context);
 /* Waits until the stream has passed the operations enqueued on it so far. */
-void lane_table_await(struct lane_table *table, hipStream_t stream, uint64_t thread);
+void lane_table_await(struct lane_table *table, hipStream_t stream);

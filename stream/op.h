@@ -39,6 +39,7 @@ struct op {
     hipFileIOEvents_t *events; /* For a batch. */
     bool read_ahead;           /* The user has promised that the files are not changing. */
     bool lasting;              /* And that all it points to outlives `main`. */
+    bool in_call;              /* It is to be over when the call returns. */
     bool warms;                /* It may be read early only to bring it into the page cache. */
     /* Not 0 if a graph owns it, and it runs once for each launch: the ticket of all its kernels. */
     uint32_t graph_ticket;

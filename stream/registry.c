@@ -9,8 +9,7 @@
 struct registration {
     struct map_node by_stream;
     struct stream_promises promises;
-    bool has_id;
-    uint64_t id;
+    struct stream_info info; /* As it was registered. */
 };
 
 static struct shared_map by_stream;
@@ -27,27 +26,18 @@ uint64_t registry_thread_of(hipStream_t stream)
     return serial;
 }
 
-/* Each thread's own stream gets an odd key, which no handle is. */
-static uint64_t key_of(hipStream_t stream)
-{
-    const uint64_t thread = registry_thread_of(stream);
-    return thread ? thread << 8 | 0xff : (uintptr_t)stream;
-}
-
 static void drop(struct map_node *node)
 {
     mem_free(CONTAINER_OF(node, struct registration, by_stream));
 }
 
-/* Drops one that was left by a destroyed stream with the same handle, if `info` shows that. The
- * null and per-thread handles mean another stream on each device, and are never destroyed. */
+/* Drops one that was left by a destroyed stream with the same handle, if `info` shows that. */
 static struct registration *find(struct map *shard, hipStream_t stream,
                                  const struct stream_info *info)
 {
-    struct map_node *node = map_find(shard, key_of(stream));
+    struct map_node *node = map_find(shard, (uintptr_t)stream);
     struct registration *found = node ? CONTAINER_OF(node, struct registration, by_stream) : NULL;
-    if (!found || !stream || stream == hipStreamPerThread || !found->has_id || !info->has_id ||
-        found->id == info->id)
+    if (!found || !found->info.has_id || !info->has_id || found->info.id == info->id)
         return found;
     map_remove(shard, node);
     drop(node);
@@ -61,7 +51,7 @@ static int unknown(hipStream_t stream)
 
 struct stream_promises registry_look_up(hipStream_t stream, const struct stream_info *info)
 {
-    struct map *shard = shared_map_lock(&by_stream, key_of(stream));
+    struct map *shard = shared_map_lock(&by_stream, (uintptr_t)stream);
     const struct registration *found = find(shard, stream, info);
     const struct stream_promises promises = found ? found->promises : (struct stream_promises){0};
     shared_map_unlock(shard);
@@ -70,11 +60,13 @@ struct stream_promises registry_look_up(hipStream_t stream, const struct stream_
 
 int stream_register(hipStream_t stream, unsigned flags)
 {
+    stream = device_stream_of(stream);
+    if (device_stream_is_default(stream))
+        return 0;
     if (flags & ~(unsigned)HIPFILE_STREAM_FLAGS_MASK)
         return fail(hipFileInvalidValue, "%#x holds unknown stream flags", flags);
     struct device_scope scope;
     struct stream_info info;
-    stream = device_stream_of(stream);
     const hipError_t error = device_enter_stream(&scope, stream, &info);
     if (error)
         return fail_hip(error, "The stream %p cannot be registered", (void *)stream);
@@ -85,12 +77,11 @@ int stream_register(hipStream_t stream, unsigned flags)
     struct registration *registration = mem_alloc_small(sizeof *registration);
     if (!registration)
         return fail(ENOMEM, "There is no memory to register a stream");
-    *registration =
-        (struct registration){.promises.flags = flags, .has_id = info.has_id, .id = info.id};
-    struct map *shard = shared_map_lock(&by_stream, key_of(stream));
+    *registration = (struct registration){.promises.flags = flags, .info = info};
+    struct map *shard = shared_map_lock(&by_stream, (uintptr_t)stream);
     const bool taken = find(shard, stream, &info);
     if (!taken)
-        map_add(shard, &registration->by_stream, key_of(stream));
+        map_add(shard, &registration->by_stream, (uintptr_t)stream);
     shared_map_unlock(shard);
     if (!taken)
         return 0;
@@ -98,25 +89,28 @@ int stream_register(hipStream_t stream, unsigned flags)
     return fail(hipFileInvalidValue, "The stream %p is already registered", (void *)stream);
 }
 
-/* It asks HIP nothing about the stream, which may have been destroyed. */
 int stream_deregister(hipStream_t stream)
 {
     stream = device_stream_of(stream);
+    if (device_stream_is_default(stream))
+        return 0;
     struct driver *driver = driver_enter_or_await_close();
-    struct map *shard = shared_map_lock(&by_stream, key_of(stream));
+    struct map *shard = shared_map_lock(&by_stream, (uintptr_t)stream);
     struct registration *registration = find(shard, stream, &(struct stream_info){0});
     if (registration)
         map_remove(shard, &registration->by_stream);
     shared_map_unlock(shard);
-    const int status = registration ? 0 : unknown(stream);
-    mem_free(registration);
 
-    if (driver) {
-        if (!status && driver->lanes)
-            lane_table_await(driver->lanes, stream, registry_thread_of(stream));
+    /* This asks HIP nothing about the stream, which may have been destroyed. */
+    if (registration && driver && driver->lanes)
+        lane_table_await(driver->lanes, stream);
+    if (driver)
         driver_leave();
-    }
-    return status;
+    if (!registration)
+        return unknown(stream);
+    device_stream_finish(stream, &registration->info);
+    mem_free(registration);
+    return 0;
 }
 
 int stream_set_read_ahead(hipStream_t stream, bool enable)
@@ -124,9 +118,11 @@ int stream_set_read_ahead(hipStream_t stream, bool enable)
     struct device_scope scope;
     struct stream_info info;
     stream = device_stream_of(stream);
+    if (device_stream_is_default(stream))
+        return 0;
     if (!device_enter_stream(&scope, stream, &info))
         device_leave(&scope);
-    struct map *shard = shared_map_lock(&by_stream, key_of(stream));
+    struct map *shard = shared_map_lock(&by_stream, (uintptr_t)stream);
     struct registration *registration = find(shard, stream, &info);
     if (registration)
         registration->promises.read_ahead = enable;

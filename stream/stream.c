@@ -141,9 +141,11 @@ int stream_transfer(bool write, hipFileHandle_t handle, void *base, const size_t
         status = check_pointers(size, file_offset, buffer_offset, result);
     if (!status)
         status = begin_transfer(&call, &request, size, result);
-    if (!status)
+    if (!status) {
+        call.op->in_call = device_stream_is_default(call.stream) && !call.info.capturing;
         status =
             open_transfer(call.op, call.promises.flags, &request, size, file_offset, buffer_offset);
+    }
     if (status)
         transfer_refused(request.op, status);
     return end_call(&call, status);

@@ -53,7 +53,17 @@ static const char *const texts[] = {
     TEXT(hipFileGPUMemoryPinningFailed, "The memory could not be pinned"),
     TEXT(hipFileBatchFull, "The batch has no room for these requests"),
     TEXT(hipFileAsyncNotSupported, "This work cannot be done on a stream"),
-    TEXT(hipFileIOMaxError, "The end of the range of error codes"),
+    TEXT(hipFileInternalBatchSetupError, "A batch could not be set up"),
+    TEXT(hipFileInternalBatchSubmitError, "A batch could not take its requests"),
+    TEXT(hipFileInternalBatchGetStatusError, "A batch's events could not be collected"),
+    TEXT(hipFileInternalBatchCancelError, "A batch could not be cancelled"),
+    TEXT(hipFileNoMemError, "There is not enough memory"),
+    TEXT(hipFileIOError, "The I/O failed"),
+    TEXT(hipFileInternalBufRegisterError, "The buffer could not be registered"),
+    TEXT(hipFileHashOprError, "A table could not be updated"),
+    TEXT(hipFileInvalidContextError, "The GPU context is not valid"),
+    TEXT(hipFileInternalDriverError, "The kernel's driver failed"),
+    TEXT(hipFileBatchNoCompatError, "The batch needs compat mode, which is off"),
 };
 
 /* Formats aside, because an argument may be the thread's last message. */

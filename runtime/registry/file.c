@@ -156,7 +156,7 @@ static int describe(struct file *file, const hipFileDescr_t *description)
         file->io.read = file->ops.read ? users_read : NULL;
         file->io.write = file->ops.write ? users_write : NULL;
     } else if (description->type != hipFileHandleTypeOpaqueFD) {
-        return fail(hipFileInvalidValue, "%d is not a type of handle", (int)description->type);
+        return fail(hipFileIONotSupported, "%d is not a type of handle", (int)description->type);
     }
     return file->io.read && file->io.write ? 0 : open_descriptor(file, description->handle.fd);
 }

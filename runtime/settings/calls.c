@@ -193,7 +193,8 @@ int settings_get_properties(hipFileDriverProps_t *properties)
         bit_if(setting(SETTING_POLL), hipFileUsePollMode) |
         bit_if(setting(SETTING_ALLOW_COMPAT), hipFileAllowCompatMode);
     properties->feature_flags = 1u << hipFileBatchIOSupported | 1u << hipFileStreamsSupported |
-                                bit_if(setting(SETTING_PARALLEL_IO), hipFileParallelIOSupported);
+                                bit_if(setting(SETTING_PARALLEL_IO), hipFileParallelIOSupported) |
+                                bit_if(direct, hipFileP2PSupported);
     properties->max_device_cache_size = setting(SETTING_STAGING_KIB);
     properties->per_buffer_cache_size = pools[pool_count - 1].size / KIB;
     properties->max_device_pinned_mem_size = setting(SETTING_PINNED_KIB);

@@ -41,17 +41,18 @@ static hipFileOpCounter_t both(hipFileOpCounter_t a, hipFileOpCounter_t b)
     do {                                                                                           \
         (stats)->way##_ops = (flow).ops;                                                           \
         (stats)->way##_bytes = (flow).bytes;                                                       \
-        (stats)->way##_bw_bytes_per_sec = per_second((flow).bytes, (flow).ns);                     \
+        (stats)->way##_bw_bytes_per_sec = per_second((flow).bytes, (flow).busy_ns);                \
         (stats)->way##_lat_avg_us = average_us((flow).ns, (flow).ops.ok);                          \
-        (stats)->way##_ops_per_sec = per_second((flow).ops.ok, (flow).ns);                         \
+        (stats)->way##_ops_per_sec = per_second((flow).ops.ok, (flow).busy_ns);                    \
         (stats)->way##_lat_sum_us = microseconds((flow).ns);                                       \
     } while (0)
 
 #define FILL_DEVICE_FLOW(stats, way, from, elapsed_ns)                                             \
     do {                                                                                           \
         (stats)->way##_bytes = (from).flow.bytes;                                                  \
-        (stats)->way##_bw_bytes_per_sec = per_second((from).flow.bytes, (from).flow.ns);           \
-        (stats)->way##_utilization = min_size((from).flow.ns / ((elapsed_ns) / 100 + 1), 100);     \
+        (stats)->way##_bw_bytes_per_sec = per_second((from).flow.bytes, (from).flow.busy_ns);      \
+        (stats)->way##_utilization =                                                               \
+            min_size((from).flow.busy_ns / ((elapsed_ns) / 100 + 1), 100);                         \
         (stats)->way##_duration_us = microseconds((from).flow.ns);                                 \
         (stats)->n_total_##way##s = (from).flow.ops.ok;                                            \
         (stats)->n_nvfs_##way##s = (from).direct;                                                  \
@@ -83,12 +84,13 @@ static void fill_batches(hipFileStatsLevel1_t *stats, const struct snapshot *sna
 
     stats->batch_read_bytes = batched[READ].bytes;
     stats->batch_write_bytes = batched[WRITE].bytes;
-    stats->batch_read_bw_bytes = per_second(batched[READ].bytes, batched[READ].ns);
-    stats->batch_write_bw_bytes = per_second(batched[WRITE].bytes, batched[WRITE].ns);
+    stats->batch_read_bw_bytes = per_second(batched[READ].bytes, batched[READ].busy_ns);
+    stats->batch_write_bw_bytes = per_second(batched[WRITE].bytes, batched[WRITE].busy_ns);
     stats->batch_submit_lat_avg_us = average_us(totals->submit_ns, totals->submits.ok);
     stats->batch_completion_lat_avg_us = average_us(ns, done.ok);
     stats->batch_submit_ops_per_sec = per_second(totals->submits.ok, totals->submit_ns);
-    stats->batch_complete_ops_per_sec = per_second(done.ok, ns);
+    stats->batch_complete_ops_per_sec =
+        per_second(done.ok, batched[READ].busy_ns + batched[WRITE].busy_ns);
     stats->batch_submit_lat_sum_us = microseconds(totals->submit_ns);
     stats->batch_completion_lat_sum_us = microseconds(ns);
     stats->last_batch_read_bytes = snapshot->last_batch_bytes[READ];

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "runtime/settings/settings.h"
+#include "runtime/stats/busy.h"
 #include "runtime/stats/calls.h"
 #include "runtime/stats/totals.h"
 
@@ -20,6 +21,14 @@ union shard {
 static union shard shards[SHARDS];
 static atomic_uint shards_taken;
 static _Thread_local struct totals *own_shard;
+
+/* One for each flow of the totals, by its row here and its direction. */
+enum {
+    ALL = HIPFILE_MAX_GPUS,
+    BATCHED,
+    FLOWS
+};
+static struct busy busy[FLOWS][2];
 
 static atomic_bool stopped;
 static _Atomic uint64_t since;
@@ -91,13 +100,23 @@ void stats_buffer_deregistered(int device, size_t size)
         add(&shard()->devices[device].deregistrations, 1);
 }
 
-static void add_to_flow(struct flow *flow, int64_t result, uint64_t ns)
+static struct flow *flow_of(struct totals *totals, int row, bool write)
 {
-    count(&flow->ops, result >= 0, 1);
-    if (result >= 0) {
-        add(&flow->bytes, (uint64_t)result);
-        add(&flow->ns, ns);
-    }
+    return row == ALL       ? &totals->all[write]
+           : row == BATCHED ? &totals->batched[write]
+                            : &totals->devices[row].way[write].flow;
+}
+
+static void add_to_flow(int row, const struct stats_transfer *transfer, uint64_t ns)
+{
+    struct flow *const flow = flow_of(shard(), row, transfer->write);
+    count(&flow->ops, transfer->result >= 0, 1);
+    if (transfer->result < 0)
+        return;
+    add(&flow->bytes, (uint64_t)transfer->result);
+    add(&flow->ns, ns);
+    if (ns)
+        busy_add(&busy[row][transfer->write], transfer->start, transfer->start + ns);
 }
 
 /* Below 4 KiB, then one for each power of two. */
@@ -116,16 +135,16 @@ void stats_transfer(const struct stats_transfer *transfer)
     const uint64_t ns = time_since(transfer->start);
     const bool ok = transfer->result >= 0;
 
-    add_to_flow(&totals->all[transfer->write], transfer->result, ns);
+    add_to_flow(ALL, transfer, ns);
     if (transfer->in_batch) {
-        add_to_flow(&totals->batched[transfer->write], transfer->result, ns);
+        add_to_flow(BATCHED, transfer, ns);
         count(&totals->batched_staged, ok, transfer->staged);
     }
     if (detail >= 2 && ok)
         add(&totals->sizes[transfer->write][bucket_of((uint64_t)transfer->result)], 1);
     if (detail >= 3 && is_counted(transfer->device)) {
         struct device_flow *const way = &totals->devices[transfer->device].way[transfer->write];
-        add_to_flow(&way->flow, transfer->result, ns);
+        add_to_flow(transfer->device, transfer, ns);
         add(&way->direct, ok && transfer->direct);
         add(&way->staged, ok && transfer->staged);
         add(&way->unaligned, ok && transfer->unaligned);
@@ -200,6 +219,8 @@ void stats_snapshot(struct snapshot *snapshot)
             sum.words[word] += __atomic_load_n(&shards[i].words[word], __ATOMIC_RELAXED);
     }
     snapshot->totals = sum.totals;
+    for (int i = 0; i < 2 * FLOWS; i++)
+        flow_of(&snapshot->totals, i / 2, i % 2)->busy_ns = busy_ns(&busy[i / 2][i % 2]);
     for (size_t i = 0; i < COUNT_OF(last_batch_bytes); i++)
         snapshot->last_batch_bytes[i] = atomic_load(&last_batch_bytes[i]);
     for (size_t i = 0; i < COUNT_OF(registered_bytes); i++)
@@ -226,6 +247,8 @@ int stats_reset(void)
         for (size_t word = 0; word < WORDS; word++)
             __atomic_store_n(&shards[i].words[word], 0, __ATOMIC_RELAXED);
     }
+    for (int i = 0; i < 2 * FLOWS; i++)
+        busy_clear(&busy[i / 2][i % 2]);
     for (size_t i = 0; i < COUNT_OF(last_batch_bytes); i++)
         atomic_store(&last_batch_bytes[i], 0);
     atomic_store(&since, now_ns());
@@ -234,6 +257,8 @@ int stats_reset(void)
 
 void stats_forked(void)
 {
+    for (int i = 0; i < 2 * FLOWS; i++)
+        busy_forked(&busy[i / 2][i % 2]);
     stats_reset();
     for (size_t i = 0; i < COUNT_OF(registered_bytes); i++)
         atomic_store(&registered_bytes[i], 0);

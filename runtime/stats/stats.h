@@ -1,5 +1,5 @@
-/* Counters behind hipFileGetStats. Any thread may record, a HIP callback too; nothing here locks,
- * allocates or calls HIP. */
+/* Counters behind hipFileGetStats. Any thread may record, a HIP callback too; nothing here
+ * allocates, calls HIP or holds a lock for more than a moment. */
 
 #pragma once
 

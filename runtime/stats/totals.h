@@ -13,6 +13,7 @@ struct flow {
     hipFileOpCounter_t ops;
     uint64_t bytes;
     uint64_t ns;
+    uint64_t busy_ns; /* Overlaps count once. Only a snapshot has it. */
 };
 
 struct device_totals {

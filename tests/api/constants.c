@@ -158,15 +158,39 @@ Test(constants, handles_are_plain_pointers_and_offsets_are_off_t)
     SAME_TYPE(hoff_t, off_t);
 }
 
-Test(constants, the_library_and_the_header_report_api_level_0_5_0)
+Test(constants, the_library_and_the_header_report_api_level_0_7_0)
 {
     unsigned major = 9;
     unsigned minor = 9;
     unsigned patch = 9;
     ASSERT_OK(hipFileGetVersion(&major, NULL, NULL));
     ASSERT_OK(hipFileGetVersion(NULL, &minor, &patch));
-    ASSERT_EQ(major * 10000 + minor * 100 + patch, 500);
+    ASSERT_EQ(major * 10000 + minor * 100 + patch, 700);
     ASSERT_EQ(HIPFILE_VERSION_MAJOR, major);
     ASSERT_EQ(HIPFILE_VERSION_MINOR, minor);
     ASSERT_EQ(HIPFILE_VERSION_PATCH, patch);
+}
+
+Test(constants, cufile_1_17s_later_names_have_its_values)
+{
+    ASSERT_EQ(hipFileInternalBatchSetupError, 5039);
+    ASSERT_EQ(hipFileInternalBatchSubmitError, 5040);
+    ASSERT_EQ(hipFileInternalBatchGetStatusError, 5041);
+    ASSERT_EQ(hipFileInternalBatchCancelError, 5042);
+    ASSERT_EQ(hipFileNoMemError, 5043);
+    ASSERT_EQ(hipFileIOError, 5044);
+    ASSERT_EQ(hipFileInternalBufRegisterError, 5045);
+    ASSERT_EQ(hipFileHashOprError, 5046);
+    ASSERT_EQ(hipFileInvalidContextError, 5047);
+    ASSERT_EQ(hipFileInternalDriverError, 5048);
+    ASSERT_EQ(hipFileBatchNoCompatError, 5049);
+    ASSERT_EQ(hipFileVirtioFSSupported, 13);
+    ASSERT_EQ(hipFileMaxTargetTypes, 14);
+    ASSERT_EQ(hipFilePosixIOMode, 2);
+    ASSERT_EQ(hipFileFallbackIOMode, 4);
+    ASSERT_EQ(hipFileP2PSupported, 4);
+    ASSERT_EQ(hipFileParamPosixPoolSlabSizeKB, 0);
+    ASSERT_EQ(hipFileParamPosixPoolSlabCount, 1);
+    ASSERT_EQ(hipFileParamGpuBounceBufferSlabSizeKB, 2);
+    ASSERT_EQ(hipFileParamGpuBounceBufferSlabCount, 3);
 }

@@ -12,9 +12,9 @@ Test(errors, each_code_has_words_of_its_own)
 {
     const char *const unknown = hipFileGetOpErrorString(HIPFILE_BASE_ERR + 21);
     cr_assert_str_eq(hipFileGetOpErrorString(hipFileSuccess), "Success");
-    cr_assert_str_eq(hipFileGetOpErrorString(hipFileIOMaxError + 1), unknown);
+    cr_assert_str_eq(hipFileGetOpErrorString(hipFileBatchNoCompatError + 1), unknown);
     cr_assert_str_eq(hipFileGetOpErrorString(0x80000000U), unknown);
-    for (unsigned code = hipFileDriverNotInitialized; code <= hipFileIOMaxError; code++) {
+    for (unsigned code = hipFileDriverNotInitialized; code <= hipFileBatchNoCompatError; code++) {
         if (code == HIPFILE_BASE_ERR + 21 || code == HIPFILE_BASE_ERR + 32)
             continue;
         cr_assert_str_eq(hipFileOpStatusError(code), hipFileGetOpErrorString(code));
@@ -107,4 +107,17 @@ Test(errors, a_hip_failure_carries_hips_own_error)
     ASSERT_EQ(HIP_DRV_ERR(error), hipErrorLaunchFailure);
     ASSERT_MESSAGE(hipGetErrorName(hipErrorLaunchFailure));
     ASSERT_EQ(hipFileSetStatsLevel(77).hip_drv_err, hipSuccess);
+}
+
+Test(errors, a_transfer_that_fails_in_hip_leaves_its_error_as_the_last)
+{
+    struct test_file file = test_file_create(4096, O_RDWR);
+    struct test_buffer buffer = test_buffer_create(IN_DEVICE, 4096);
+    hipcpuFailCall("hipPointerGetAttributes", 1, hipErrorUnknown);
+    ASSERT_EQ(hipFileRead(file.handle, buffer.base, 4096, 0, 0), -hipFileHipDriverError);
+    ASSERT_EQ(hipGetLastError(), hipErrorUnknown);
+    ASSERT_EQ(hipFileRead(file.handle, buffer.base, 4096, 0, 0), 4096);
+    ASSERT_HIP(hipGetLastError());
+    test_buffer_destroy(&buffer);
+    test_file_destroy(&file);
 }

@@ -179,7 +179,7 @@ class Sample(InScratchDirectory):
         os.environ["LD_DEBUG"] = "files"
         self.addCleanup(os.environ.pop, "LD_DEBUG")
         done = self.run_steps("", program=SAMPLE, TRACE="t.json")
-        self.assertEqual(done.stdout.splitlines()[0], "hipFILE version: 0.5.0")
+        self.assertEqual(done.stdout.splitlines()[0], "hipFILE version: 0.7.0")
         self.assertRegex(done.stderr, "calling init: .*libhipfile")
         self.assertNotRegex(done.stderr, "calling init: .*(amdhip|hipcpu|hipcuda)")
         self.assertEqual(self.calls()[-2:], ["hipFileDriverGetProperties", "hipFileDriverClose"])

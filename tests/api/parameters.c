@@ -201,14 +201,14 @@ Test(properties, they_are_the_same_before_and_after_opening)
     for (int opens = 0; opens < 2; opens++) {
         const hipFileDriverProps_t now = properties();
         ASSERT_EQ(now.nvfs.major_version, 0);
-        ASSERT_EQ(now.nvfs.minor_version, 5);
+        ASSERT_EQ(now.nvfs.minor_version, 7);
         ASSERT_EQ(now.nvfs.poll_thresh_size, 4);
         ASSERT_EQ(now.nvfs.max_direct_io_size, 1024);
         ASSERT_EQ(now.nvfs.driver_control_flags, 1 << hipFileAllowCompatMode);
         ASSERT_EQ(now.feature_flags, 1 << hipFileBatchIOSupported | 1 << hipFileStreamsSupported);
         ASSERT_EQ(now.max_device_cache_size, 65536);
         ASSERT_EQ(now.per_buffer_cache_size, 1024);
-        ASSERT_EQ(now.max_device_pinned_mem_size, SIZE_MAX);
+        ASSERT_EQ(now.max_device_pinned_mem_size, 18014398509481980);
         ASSERT_EQ(now.max_batch_io_count, 99);
         ASSERT_EQ(now.max_batch_io_timeout_msecs, 250);
         ASSERT_OK(hipFileDriverOpen());
@@ -305,4 +305,14 @@ Test(pools, bad_ones_are_refused_with_the_reason)
     ASSERT_REFUSED(hipFileGetParameterPosixPoolSlabArray(fine, fine, 2), hipFileInvalidValue,
                    "3 staging pools");
     ASSERT_CODE(hipFileGetParameterPosixPoolSlabArray(fine, NULL, 8), hipFileInvalidValue);
+}
+
+Test(parameters, a_limit_just_above_the_reported_pinned_size_can_be_set)
+{
+    hipFileDriverProps_t before, after;
+    ASSERT_OK(hipFileDriverGetProperties(&before));
+    ASSERT_OK(hipFileDriverSetMaxPinnedMemSize(before.max_device_pinned_mem_size + 4));
+    ASSERT_OK(hipFileDriverGetProperties(&after));
+    ASSERT_EQ(after.max_device_pinned_mem_size, before.max_device_pinned_mem_size + 4);
+    ASSERT_OK(hipFileBufRegister(&before, sizeof before, 0));
 }

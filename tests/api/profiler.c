@@ -21,7 +21,7 @@ Test(profiler, the_first_call_offers_the_table_once_and_is_itself_seen)
     ASSERT_EQ(record->registrations, 1);
     ASSERT_EQ(record->use_count, 0);
     cr_assert_str_eq(record->handshake,
-                     "hipFile rocprofiler_register_import_hipFile 500 500 1 280");
+                     "hipFile rocprofiler_register_import_hipFile 700 700 1 280");
 }
 
 Test(profiler, each_function_goes_through_its_own_entry_exactly_once)

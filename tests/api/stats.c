@@ -55,6 +55,46 @@ Test(stats, every_path_counts_each_transfer_once_with_the_bytes_moved)
     test_file_destroy(&file);
 }
 
+/* Nanoseconds in flight, as the bandwidth has it. */
+static uint64_t time_reading(void)
+{
+    const hipFileStatsLevel1_t stats = counters();
+    return stats.read_bytes * NS_PER_SECOND / stats.read_bw_bytes_per_sec;
+}
+
+Test(stats, bandwidth_counts_overlapping_transfers_once_and_idle_time_not_at_all)
+{
+    static char memory[8][64 * KIB];
+    struct fake_file *slow = fake_file_create(2 * sizeof memory);
+    struct fake_file *quick = fake_file_create(1);
+    hipFileBatchHandle_t batch = test_batch_create(COUNT_OF(memory));
+    hipFileIOEvents_t events[COUNT_OF(memory)];
+    uint64_t most = 0;
+    uint64_t least = 0;
+    for (int round = 0; round < 2; round++) {
+        const uint64_t start = now_ns();
+        fake_file_stall(slow);
+        for (size_t i = 0; i < COUNT_OF(memory); i++) {
+            hipFileIOParams_t request = read_request(fake_file_handle(slow), memory[i], 64 * KIB,
+                                                     (hoff_t)(2 * i * sizeof *memory), 0);
+            ASSERT_OK(hipFileBatchIOSubmit(batch, 1, &request, 0));
+        }
+        const uint64_t stalled = now_ns();
+        /* These end first, with gaps that only the stalled ones cover. */
+        for (int i = 0; i < 40; i++, usleep(500))
+            ASSERT_EQ(hipFileRead(fake_file_handle(quick), events, 1, 0, 0), 1);
+        least += now_ns() - stalled;
+        fake_file_resume(slow);
+        collect_events(batch, COUNT_OF(memory), events);
+        most += now_ns() - start;
+        cr_assert(time_reading() >= least && time_reading() <= most + most / 100);
+        usleep(20000);
+    }
+    hipFileBatchIODestroy(batch);
+    fake_file_destroy(slow);
+    fake_file_destroy(quick);
+}
+
 Test(stats, every_path_counts_a_failed_transfer_and_none_of_its_bytes)
 {
     struct fake_file *file = fake_file_create(4096);

@@ -17,8 +17,7 @@
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *library);
 
 struct arguments {
-    size_t size;
-    hoff_t file_offset, buffer_offset;
+    hipFileIOParams_t requests[2];
     ssize_t results[3];
 };
 
@@ -34,10 +33,13 @@ static uint32_t *blocker;
 static void enqueue(void)
 {
     struct arguments *a = arguments;
-    CHECK_OK(hipFileWriteAsync(handle, device, &a->size, &a->file_offset, &a->buffer_offset,
-                               &a->results[0], stream));
-    CHECK_OK(hipFileReadAsync(handle, host, &a->size, &a->file_offset, &a->buffer_offset,
-                              &a->results[1], stream));
+    a->requests[0] = (hipFileIOParams_t){
+        hipFileBatch, {{device, 0, 0, LENGTH}}, handle, hipFileBatchWrite, NULL};
+    a->requests[1] =
+        (hipFileIOParams_t){hipFileBatch, {{host, 0, 0, LENGTH}}, handle, hipFileBatchRead, NULL};
+    for (size_t i = 0; i < COUNT_OF(a->requests); i++)
+        CHECK_OK(
+            hipFileExtTransferAsync(&a->requests[i], &a->results[i], HIPFILE_EXT_LATE, stream));
     CHECK_OK(hipFileExtSyncAsync(handle, &a->results[2], stream));
 }
 
@@ -66,7 +68,7 @@ static void *start_io(void *in_graph)
 static void reuse_frame_and_release(void *unused)
 {
     (void)unused;
-    arguments->file_offset = SIZE / 2;
+    arguments->requests[0].u.batch.file_offset = SIZE / 2;
     __atomic_store_n(blocker, 1, __ATOMIC_RELEASE);
 }
 
@@ -90,7 +92,7 @@ int main(int argc, char **argv)
 {
     /* The exit handlers' own frames do not reach the far end of it. */
     struct arguments frame[512 * KIB / sizeof(struct arguments)];
-    frame[0] = (struct arguments){.size = LENGTH, .results = {UNSET, UNSET, UNSET}};
+    frame[0] = (struct arguments){.results = {UNSET, UNSET, UNSET}};
     arguments = frame;
 
     alarm(HANG_SECONDS);

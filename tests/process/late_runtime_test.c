@@ -60,6 +60,7 @@ Test(late_runtime, serves_after_a_question_that_found_one_with_a_device)
 Test(late_runtime, serves_after_a_stream_was_refused_for_want_of_a_device)
 {
     set_up("0");
-    cr_assert_eq(hipFileStreamRegister(NULL, 0).err, hipFileHipDriverError);
+    ssize_t result;
+    cr_assert_eq(hipFileExtSyncAsync(handle, &result, NULL).err, hipFileHipDriverError);
     assert_device_read_works_or_says_why();
 }

@@ -27,12 +27,12 @@ static void read_and_unload(int fd, void *device)
 
     sem_t released;
     sem_init(&released, 0, 0);
-    size_t size = SIZE;
-    hoff_t zero = 0;
+    const hipFileIOParams_t request = {
+        hipFileBatch, {{device, 0, 0, SIZE}}, handle, hipFileBatchRead, NULL};
     ssize_t result = 0;
     CHECK_HIP(hipMemset(device, 0, SIZE));
     CHECK_HIP(hipStreamAddCallback(NULL, hold_up, &released, 0));
-    CHECK_OK(FIND(library, hipFileReadAsync)(handle, device, &size, &zero, &zero, &result, NULL));
+    CHECK_OK(FIND(library, hipFileExtTransferAsync)(&request, &result, 0, NULL));
     FIND(library, hipFileHandleDeregister)(handle);
     CHECK(dlclose(library) == 0);
 

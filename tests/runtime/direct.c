@@ -17,11 +17,13 @@ static struct test_buffer buffer;
 /* libhipcpu's direct reads come here. When armed, they wait until this many have arrived. */
 static atomic_int reads_awaited;
 static _Atomic off_t bad_offset = -1;
+static atomic_int bad_errno = EIO;
 
 ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
     if (offset == bad_offset) {
-        errno = EIO;
+        errno = bad_errno;
+        bad_offset = bad_errno == EIO ? offset : -1;
         return -1;
     }
     if (reads_awaited > 0) {
@@ -276,4 +278,17 @@ Test(direct, other_file_systems_qualify_only_when_told_to)
         tear_down();
         ASSERT_OK(hipFileDriverClose());
     }
+}
+
+Test(direct, a_kernel_driver_that_lacks_it_is_asked_only_once)
+{
+    set_up("1", O_DIRECT);
+    bad_errno = ENOTTY;
+    bad_offset = 0;
+    read_and_check(VIA_SYNC, &file, &buffer, CHUNK, 0, 0);
+    ASSERT_EQ(direct_calls(), 1);
+    write_and_read(VIA_SYNC, CHUNK, 0, 0);
+    ASSERT_EQ(direct_calls(), 0);
+    cr_assert(!library_info().direct_path);
+    tear_down();
 }

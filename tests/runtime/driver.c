@@ -136,16 +136,17 @@ Test(driver, transfers_and_deregistering_fail_while_it_is_closed)
 Test(driver, only_the_last_close_drops_files_buffers_batches_and_streams)
 {
     struct test_file file = test_file_create(sizeof memory, O_RDONLY);
+    hipStream_t stream = test_stream_create();
     hipFileBatchHandle_t batch = test_batch_create(1);
     ASSERT_OK(hipFileBufRegister(memory, sizeof memory, 0));
-    ASSERT_OK(hipFileStreamRegister(NULL, 0));
+    ASSERT_OK(hipFileStreamRegister(stream, 0));
 
     ASSERT_OK(hipFileDriverOpen());
     ASSERT_OK(hipFileDriverClose());
     ASSERT_EQ(hipFileRead(file.handle, memory, 1, 0, 0), 1);
     ASSERT_CODE(hipFileBufRegister(memory, 1, 0), hipFileMemoryAlreadyRegistered);
     ASSERT_OK(hipFileBatchIOCancel(batch));
-    ASSERT_CODE(hipFileStreamRegister(NULL, 0), hipFileInvalidValue);
+    ASSERT_CODE(hipFileStreamRegister(stream, 0), hipFileInvalidValue);
 
     ASSERT_OK(hipFileDriverClose());
     ASSERT_OK(hipFileDriverOpen());
@@ -155,8 +156,9 @@ Test(driver, only_the_last_close_drops_files_buffers_batches_and_streams)
     ASSERT_EQ(hipFileRead(stale, memory, 1, 0, 0), -hipFileHandleNotRegistered);
     ASSERT_CODE(hipFileBufDeregister(memory), hipFileMemoryNotRegistered);
     ASSERT_CODE(hipFileBatchIOCancel(batch), hipFileInvalidValue);
-    ASSERT_CODE(hipFileStreamDeregister(NULL), hipFileInvalidValue);
+    ASSERT_CODE(hipFileStreamDeregister(stream), hipFileInvalidValue);
     test_file_destroy(&file);
+    test_stream_destroy(stream);
 }
 
 Test(driver, the_last_close_leaves_no_thread_or_descriptor_and_it_opens_again)

@@ -52,15 +52,15 @@ Test(files, fs_ops_may_be_garbage_for_a_descriptor)
     test_file_destroy(&file);
 }
 
-Test(files, windows_handles_are_not_supported_and_unknown_types_are_invalid)
+Test(files, windows_handles_and_unknown_types_are_not_supported)
 {
     hipFileHandle_t handle = NULL;
     hipFileDescr_t description = {.type = hipFileHandleTypeOpaqueWin32};
     ASSERT_CODE(hipFileHandleRegister(&handle, &description), hipFileIONotSupported);
     description.type = (hipFileFileHandleType_t)0;
-    ASSERT_CODE(hipFileHandleRegister(&handle, &description), hipFileInvalidValue);
+    ASSERT_CODE(hipFileHandleRegister(&handle, &description), hipFileIONotSupported);
     description.type = (hipFileFileHandleType_t)4;
-    ASSERT_CODE(hipFileHandleRegister(&handle, &description), hipFileInvalidValue);
+    ASSERT_CODE(hipFileHandleRegister(&handle, &description), hipFileIONotSupported);
 }
 
 Test(files, a_userspace_file_needs_its_operations)

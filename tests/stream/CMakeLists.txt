@@ -1,7 +1,8 @@
 sluice_suite(stream SOURCES arguments.c batches.c fixture.c graphs.c order.c plain_calls.c
              read_ahead.c
              KERNELS ${SLUICE_TEST_KERNELS} VARIANTS ALL LABELS io)
-sluice_suite(stream-calls SOURCES calls.c fixture.c KERNELS ${SLUICE_TEST_KERNELS} LABELS io)
+sluice_suite(stream-calls SOURCES calls.c default_streams.c fixture.c KERNELS ${SLUICE_TEST_KERNELS}
+             LABELS io)
 sluice_suite(stream-crowds SOURCES crowds.c fixture.c KERNELS ${SLUICE_TEST_KERNELS}
              ENVIRONMENT ${SLUICE_VARIANT_one-queue} VARIANTS callbacks LABELS io)
 sluice_suite(stream-lifetimes SOURCES fixture.c graph_memory.c legacy.c lifetimes.c updates.c

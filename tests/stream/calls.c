@@ -4,22 +4,17 @@
 
 #include <pthread.h>
 
-Test(calls, a_stream_registers_once_at_a_time_and_the_null_stream_too)
+Test(calls, a_stream_registers_once_at_a_time)
 {
-    hipStream_t streams[] = {test_stream_create(), NULL, hipStreamPerThread};
-    for (size_t i = 0; i < COUNT_OF(streams); i++) {
-        note_case("stream %zu", i);
-        ASSERT_CODE(hipFileStreamDeregister(streams[i]), hipFileInvalidValue);
-        ASSERT_CODE(hipFileStreamRegister(streams[i], 16), hipFileInvalidValue);
-        ASSERT_CODE(hipFileExtStreamSetReadAhead(streams[i], true), hipFileInvalidValue);
-        ASSERT_OK(hipFileStreamRegister(streams[i], HIPFILE_STREAM_FLAGS_MASK));
-        ASSERT_CODE(hipFileStreamRegister(streams[i], 0), hipFileInvalidValue);
-    }
-    for (size_t i = 0; i < COUNT_OF(streams); i++) {
-        ASSERT_OK(hipFileStreamDeregister(streams[i]));
-        ASSERT_CODE(hipFileStreamDeregister(streams[i]), hipFileInvalidValue);
-    }
-    test_stream_destroy(streams[0]);
+    stream = test_stream_create();
+    ASSERT_CODE(hipFileStreamDeregister(stream), hipFileInvalidValue);
+    ASSERT_CODE(hipFileStreamRegister(stream, 16), hipFileInvalidValue);
+    ASSERT_CODE(hipFileExtStreamSetReadAhead(stream, true), hipFileInvalidValue);
+    ASSERT_OK(hipFileStreamRegister(stream, HIPFILE_STREAM_FLAGS_MASK));
+    ASSERT_CODE(hipFileStreamRegister(stream, 0), hipFileInvalidValue);
+    ASSERT_OK(hipFileStreamDeregister(stream));
+    ASSERT_CODE(hipFileStreamDeregister(stream), hipFileInvalidValue);
+    test_stream_destroy(stream);
 }
 
 Test(calls, using_a_stream_does_not_register_it)
@@ -215,5 +210,54 @@ Test(calls, the_last_close_gives_up_on_a_stream_that_does_not_move)
     check_both();
     ASSERT_OK(register_fd(&file.handle, file.fd));
     read_and_check(VIA_STREAM, &file, &buffer, SIZE, 0, 0);
+    tear_down();
+}
+
+static void set_slowly(void *flag)
+{
+    linger();
+    *(bool *)flag = true;
+}
+
+Test(calls, deregistering_waits_for_work_that_is_not_io)
+{
+    if (on_cuda_runtime())
+        cr_skip_test("CUDA crashes when asked about a stream that was destroyed");
+    bool done = false;
+    stream = test_stream_create();
+    ASSERT_OK(hipFileStreamRegister(stream, 0));
+    enqueue_host_step(stream, &(struct host_step){set_slowly, &done});
+    ASSERT_OK(hipFileStreamDeregister(stream));
+    cr_assert(done);
+    ASSERT_OK(hipFileStreamRegister(stream, 0));
+    test_stream_destroy(stream);
+    ASSERT_OK(hipFileStreamDeregister(stream));
+    ASSERT_HIP(hipGetLastError());
+}
+
+Test(calls, a_transfers_own_flags_say_when_its_range_is_read_and_not_the_streams)
+{
+    set_up(IN_DEVICE);
+    for (int late = 0; late < 2; late++) {
+        struct blocker blocker;
+        ssize_t result = RESULT_UNSET;
+        hipFileIOParams_t request = read_request(file.handle, buffer.base, 100, 0, 0);
+        ASSERT_OK(hipFileStreamRegister(stream, late ? ALL_FIXED : 0));
+        block_stream(&blocker, stream);
+        ASSERT_OK(hipFileExtTransferAsync(&request, &result, late ? HIPFILE_EXT_LATE : 0, stream));
+        request = read_request(file.handle, buffer.base, 50, 7, 9);
+        blocker_finish(&blocker, stream);
+        (void)(late ? expected_read(&file, &buffer, 50, 7, 9)
+                    : expected_read(&file, &buffer, 100, 0, 0));
+        ASSERT_EQ(result, late ? 50 : 100);
+        check_both();
+        ASSERT_OK(hipFileStreamDeregister(stream));
+
+        ASSERT_CODE(hipFileExtTransferAsync(NULL, &result, 0, stream), hipFileInvalidValue);
+        ASSERT_CODE(hipFileExtTransferAsync(&request, NULL, 0, stream), hipFileInvalidValue);
+        ASSERT_CODE(hipFileExtTransferAsync(&request, &result, 8, stream), hipFileInvalidValue);
+        request.opcode = (hipFileOpcode_t)2;
+        ASSERT_CODE(hipFileExtTransferAsync(&request, &result, 0, stream), hipFileInvalidValue);
+    }
     tear_down();
 }

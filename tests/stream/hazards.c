@@ -280,9 +280,8 @@ static void use_null_stream(const char *version, hipError_t answer)
     set_up(IN_DEVICE);
     struct stream_io io;
     const hipFileIOParams_t request = expected_read(&file, &buffer, 8 * KIB, 0, 0);
-    ASSERT_OK(hipFileStreamRegister(NULL, 0));
     ASSERT_OK(enqueue_request(&request, &io, NULL));
-    ASSERT_OK(hipFileStreamDeregister(NULL));
+    ASSERT_HIP(hipStreamSynchronize(NULL));
     ASSERT_EQ(io.result, 8 * KIB);
     tear_down();
 }

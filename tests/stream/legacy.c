@@ -49,18 +49,3 @@ Test(legacy, they_keep_their_order_with_the_null_stream_and_blocking_streams)
     test_stream_destroy(blocking);
     tear_down();
 }
-
-Test(legacy, it_shares_the_null_streams_registration)
-{
-    set_up(IN_DEVICE);
-    ASSERT_OK(hipFileStreamRegister(NULL, 0));
-    const hipFileError_t twice = hipFileStreamRegister(NULL, 0);
-    ASSERT_CODE(hipFileStreamRegister(LEGACY, 0), twice.err);
-    ASSERT_OK(hipFileStreamDeregister(LEGACY));
-
-    ASSERT_OK(hipFileStreamRegister(LEGACY, ALL_FIXED));
-    ASSERT_OK(hipFileExtStreamSetReadAhead(LEGACY, true));
-    relay_on((hipStream_t[]){LEGACY, LEGACY, LEGACY, LEGACY});
-    ASSERT_OK(hipFileStreamDeregister(NULL));
-    tear_down();
-}

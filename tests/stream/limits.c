@@ -42,10 +42,8 @@ Test(limits, a_reused_handle_is_a_new_stream)
 static bool read_on_own_stream(unsigned index, void *shared)
 {
     (void)index;
-    /* The other thread's registration is not this one's. */
-    return !hipFileStreamRegister(hipStreamPerThread, 0).err &&
-           !enqueue_read(file.handle, buffer.base, shared, hipStreamPerThread).err &&
-           !hipFileStreamDeregister(hipStreamPerThread).err;
+    return !enqueue_read(file.handle, buffer.base, shared, hipStreamPerThread).err &&
+           !hipStreamSynchronize(hipStreamPerThread);
 }
 
 Test(limits, one_threads_blocked_stream_does_not_hold_up_anothers_without_stream_ids)
@@ -55,7 +53,6 @@ Test(limits, one_threads_blocked_stream_does_not_hold_up_anothers_without_stream
     set_up(IN_DEVICE);
     struct blocker blocker;
     struct stream_io ios[] = {{.size = HALF}, {.size = HALF, .buffer_offset = HALF}};
-    ASSERT_OK(hipFileStreamRegister(hipStreamPerThread, 0));
     block_stream(&blocker, hipStreamPerThread);
     ASSERT_OK(enqueue_read(file.handle, buffer.base, &ios[0], hipStreamPerThread));
     ASSERT_EQ(failures_on_threads(1, read_on_own_stream, &ios[1]), 0);

@@ -100,18 +100,26 @@ void blocker_finish(struct blocker *blocker, hipStream_t stream)
     blocker_destroy(blocker);
 }
 
+static hipFileError_t enqueue(hipFileOpcode_t opcode, hipFileHandle_t handle, void *base,
+                              struct stream_io *io, hipStream_t stream)
+{
+    io->result = RESULT_UNSET;
+    if ((uintptr_t)stream > (uintptr_t)hipStreamPerThread)
+        return (opcode == hipFileBatchRead ? hipFileReadAsync : hipFileWriteAsync)(
+            handle, base, &io->size, &io->file_offset, &io->buffer_offset, &io->result, stream);
+    const hipFileIOParams_t request = {
+        hipFileBatch, {{base, io->file_offset, io->buffer_offset, io->size}}, handle, opcode, NULL};
+    return hipFileExtTransferAsync(&request, &io->result, 0, stream);
+}
+
 hipFileError_t enqueue_read(hipFileHandle_t handle, void *base, struct stream_io *io,
                             hipStream_t stream)
 {
-    io->result = RESULT_UNSET;
-    return hipFileReadAsync(handle, base, &io->size, &io->file_offset, &io->buffer_offset,
-                            &io->result, stream);
+    return enqueue(hipFileBatchRead, handle, base, io, stream);
 }
 
 hipFileError_t enqueue_write(hipFileHandle_t handle, void *base, struct stream_io *io,
                              hipStream_t stream)
 {
-    io->result = RESULT_UNSET;
-    return hipFileWriteAsync(handle, base, &io->size, &io->file_offset, &io->buffer_offset,
-                             &io->result, stream);
+    return enqueue(hipFileBatchWrite, handle, base, io, stream);
 }

@@ -49,7 +49,8 @@ struct stream_io {
     ssize_t result;
 };
 
-/* These set the result to RESULT_UNSET first. */
+/* These set the result to RESULT_UNSET first. On the null and the per-thread stream they stay
+ * asynchronous, through hipFileExtTransferAsync with fixed arguments. */
 hipFileError_t enqueue_read(hipFileHandle_t handle, void *base, struct stream_io *io,
                             hipStream_t stream);
 hipFileError_t enqueue_write(hipFileHandle_t handle, void *base, struct stream_io *io,
