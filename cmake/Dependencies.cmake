@@ -13,6 +13,15 @@ function(sluice_require name module)
 endfunction()
 
 sluice_require(URING liburing)
+# By its header, since liburing 2.1 calls itself 2.0 to pkg-config.
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_INCLUDES ${SLUICE_URING_INCLUDE_DIRS})
+check_symbol_exists(IORING_SETUP_DEFER_TASKRUN liburing/io_uring.h SLUICE_URING_IS_RECENT)
+unset(CMAKE_REQUIRED_INCLUDES)
+if(NOT SLUICE_URING_IS_RECENT)
+    target_include_directories(PkgConfig::SLUICE_URING SYSTEM BEFORE
+                               INTERFACE ${PROJECT_SOURCE_DIR}/base/compat)
+endif()
 sluice_require(CK ck)
 sluice_require(HWLOC hwloc>=2.1)
 sluice_require(JEMALLOC jemalloc)
