@@ -141,7 +141,7 @@ HIPFILE_API hipFileError_t hipFileExtBatchEventFd(hipFileBatchHandle_t batch, in
 
 /* Later releases add fields at the end only, which is why callers pass the size they know. */
 typedef struct hipFileExtInfo {
-    char runtime[256];        /* Path of the bound HIP runtime, or "". */
+    char runtime[256];        /* As much of the end of `runtime_path` as fits. */
     int runtime_version;      /* As hipRuntimeGetVersion gives it. */
     hipError_t runtime_error; /* Why there is no usable device, or hipSuccess. */
     int device_count;
@@ -155,6 +155,7 @@ typedef struct hipFileExtInfo {
     uint64_t staging_budget; /* Bytes, as are the next two. */
     uint64_t staging_held;   /* Mapped now. It shrinks only at the last Close. */
     uint64_t staging_in_use;
+    const char *runtime_path; /* Of the bound HIP runtime, or "". It lasts as the process does. */
 } hipFileExtInfo_t;
 
 /* Needs an open driver. Starts the I/O engine and probes the current device. A missing runtime or

@@ -16,7 +16,10 @@ static void describe_device(hipFileExtInfo_t *info)
     struct device_runtime runtime = {0};
     struct device_scope scope;
     hipError_t error = device_describe_runtime(&runtime);
-    (void)snprintf(info->runtime, sizeof info->runtime, "%s", runtime.path ? runtime.path : "");
+    info->runtime_path = runtime.path ? runtime.path : "";
+    const size_t size = strlen(info->runtime_path) + 1;
+    const size_t kept = min_size(size, sizeof info->runtime);
+    memcpy(info->runtime, info->runtime_path + size - kept, kept);
     info->runtime_version = runtime.version;
     info->device_count = runtime.device_count;
     if (!error)

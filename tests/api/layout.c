@@ -190,7 +190,7 @@ Test(layout, hipFileStatsLevel3_keeps_its_size_and_offsets)
 
 Test(layout, hipFileExtInfo_keeps_its_size_and_offsets)
 {
-    SIZE(hipFileExtInfo, 320);
+    SIZE(hipFileExtInfo, 328);
     FIELD(hipFileExtInfo, runtime, 0, 256);
     FIELD(hipFileExtInfo, runtime_version, 256, 4);
     FIELD(hipFileExtInfo, runtime_error, 260, 4);
@@ -205,6 +205,7 @@ Test(layout, hipFileExtInfo_keeps_its_size_and_offsets)
     FIELD(hipFileExtInfo, staging_budget, 296, 8);
     FIELD(hipFileExtInfo, staging_held, 304, 8);
     FIELD(hipFileExtInfo, staging_in_use, 312, 8);
+    FIELD(hipFileExtInfo, runtime_path, 320, 8);
 }
 
 Test(layout, hipFileExtFileInfo_keeps_its_size_and_offsets)

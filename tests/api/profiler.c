@@ -55,7 +55,7 @@ Test(profiler, each_function_goes_through_its_own_entry_exactly_once)
     NEXT(hipFileBatchIODestroy(NULL));
     NEXT(hipFileReadAsync(NULL, NULL, NULL, NULL, NULL, NULL, NULL));
     NEXT(hipFileWriteAsync(NULL, NULL, NULL, NULL, NULL, NULL, NULL));
-    NEXT(hipFileStreamRegister(NULL, 99));
+    NEXT(hipFileStreamRegister(NULL, 0));
     NEXT(hipFileStreamDeregister(NULL));
     NEXT(hipFileGetVersion(NULL, NULL, NULL));
     NEXT(hipFileGetParameterSizeT(0, NULL));

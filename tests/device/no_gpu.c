@@ -41,7 +41,7 @@ Test(no_gpu, a_stream_read_says_that_there_is_no_device)
 Test(no_gpu, registering_a_stream_says_that_there_is_no_device)
 {
     set_up();
-    check_says_no_device(hipFileStreamRegister(NULL, 0));
+    check_says_no_device(hipFileStreamRegister((hipStream_t)&handle, 0));
 }
 
 Test(no_gpu, host_memory_still_works)

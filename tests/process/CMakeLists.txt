@@ -24,5 +24,5 @@ set(rocm ${CMAKE_CURRENT_BINARY_DIR}/rocm)
 add_custom_command(OUTPUT ${rocm}/lib/libamdhip64.so.7 DEPENDS hipcpu
                    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:hipcpu> ${rocm}/lib/libamdhip64.so.7)
 sluice_suite(late-runtime PLAIN SOURCES late_runtime_test.c ${rocm}/lib/libamdhip64.so.7
-             LIBRARIES hipfile sluice_hip_headers)
+             LIBRARIES libsluice hipfile sluice_hip_headers)
 target_compile_definitions(test-late-runtime PRIVATE ROCM="${rocm}" HIPCPU="$<TARGET_FILE:hipcpu>")

@@ -1,5 +1,7 @@
 /* The program loads its HIP runtime after it has called the library, and another is installed. */
 
+#include <sluice.h>
+
 #include "tests/device/loading.h"
 #include "tests/rig/bare.h"
 
@@ -63,4 +65,26 @@ Test(late_runtime, serves_after_a_stream_was_refused_for_want_of_a_device)
     ssize_t result;
     cr_assert_eq(hipFileExtSyncAsync(handle, &result, NULL).err, hipFileHipDriverError);
     assert_device_read_works_or_says_why();
+}
+
+Test(late_runtime, one_with_a_long_path_is_named_whole_and_serves_libsluice)
+{
+    char slashes[600] = "";
+    char path[PATH_MAX];
+    memset(slashes, '/', sizeof slashes - 1);
+    snprintf(path, sizeof path, "%s%s.", ROCM, slashes);
+    set_up("1");
+    setenv("ROCM_PATH", path, 1);
+    hipFileExtInfo_t info;
+    CHECK_OK(hipFileExtGetInfo(&info, sizeof info));
+    cr_assert_str_eq(strrchr(info.runtime, '/'), "/libamdhip64.so.7");
+    cr_assert(strncmp(info.runtime_path, path, strlen(path)) == 0, "%s", info.runtime_path);
+
+    const sluice_array array = {.name = "x", .dtype = SLUICE_UINT8};
+    sluice_job *job = NULL;
+    snprintf(path, sizeof path, "%s/%d.npy", ROCM, getpid());
+    const int status =
+        sluice_save(path, &(sluice_part){.array = &array, .data = slashes}, 1, NULL, NULL, &job);
+    cr_assert(!status && !sluice_finish(job), "%s", sluice_last_error());
+    cr_assert_eq(unlink(path), 0);
 }
