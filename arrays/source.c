@@ -130,6 +130,16 @@ int source_add_pair(struct sluice_source *source, const char *key, const char *v
     return 0;
 }
 
+int source_add_pairs(struct sluice_source *source, const sluice_pair *pairs, size_t count)
+{
+    int status = 0;
+    for (size_t i = 0; i < count && !status; i++)
+        status = pairs && pairs[i].key && pairs[i].value
+                     ? source_add_pair(source, pairs[i].key, pairs[i].value)
+                     : FAIL(EINVAL, "metadata %zu has a NULL in it", i);
+    return status;
+}
+
 int source_rename(struct sluice_source *source, const char *prefix, size_t length)
 {
     for (size_t i = 0; i < source->count; i++) {

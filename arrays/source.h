@@ -75,6 +75,8 @@ struct sluice_source *source_copy_identity(const struct sluice_source *original,
 /* Copies the array with its name, shape, descr and encoding. */
 int source_add(struct sluice_source *source, const sluice_array *array);
 int source_add_pair(struct sluice_source *source, const char *key, const char *value);
+/* Checks and adds a caller's. */
+int source_add_pairs(struct sluice_source *source, const sluice_pair *pairs, size_t count);
 /* Puts "prefix/" before each name, or makes it the name of a .npy file's array. */
 int source_rename(struct sluice_source *source, const char *prefix, size_t length);
 

@@ -1,4 +1,4 @@
-# The command links neither hipfile nor a HIP runtime: it chooses and loads both as it runs.
+# The command links none of the libraries and no HIP runtime: it loads what it needs as it runs.
 
 sluice_require(JANSSON jansson)
 
@@ -10,6 +10,7 @@ target_link_libraries(sluice_command PUBLIC sluice_hip_headers PkgConfig::JANSSO
                                             Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_executable(sluice main.c)
+add_dependencies(sluice libsluice)
 target_link_libraries(sluice PRIVATE sluice_command)
 # The sanitizers bring their own allocator.
 if(NOT SLUICE_SANITIZE)

@@ -4,7 +4,11 @@
 #include "tools/commands.h"
 
 static const char help[] = "Usage: sluice COMMAND [OPTION]...\n"
-                           "Try out Sluice, the hipFile runtime, on this machine.\n"
+                           "Look into files of arrays, and try out Sluice on this machine.\n"
+                           "\n"
+                           "  ls PATH       list the arrays of a file, model or checkpoint\n"
+                           "  verify PATH   read them all, and name each that is damaged\n"
+                           "  convert IN OUT  copy them into a .safetensors or .npy file\n"
                            "\n"
                            "  check [PATH]  say what will happen here and on PATH, and why\n"
                            "  bench [DIR]   measure its speed on a file made in DIR\n"
@@ -19,6 +23,12 @@ static enum status dispatch(int argc, char **argv)
         return usage_error("sluice", "name a command: check, bench or run");
     if (strcmp(argv[1], "bench") == 0)
         return bench_command(argc - 1, argv + 1);
+    if (strcmp(argv[1], "ls") == 0)
+        return ls_command(argc - 1, argv + 1);
+    if (strcmp(argv[1], "verify") == 0)
+        return verify_command(argc - 1, argv + 1);
+    if (strcmp(argv[1], "convert") == 0)
+        return convert_command(argc - 1, argv + 1);
     if (strcmp(argv[1], "check") == 0)
         return check_command(argc - 1, argv + 1);
     if (strcmp(argv[1], "run") == 0)

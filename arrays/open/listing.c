@@ -36,7 +36,7 @@ static void free_entries(struct dirent **entries, int count)
 
 static bool name_matches(const char *name, const char *pattern)
 {
-    return strncmp(name, "._", 2) != 0 && fnmatch(pattern, name, FNM_CASEFOLD) == 0;
+    return fnmatch(pattern, name, FNM_CASEFOLD | FNM_PERIOD) == 0;
 }
 
 int listing_scan(struct listing *listing, const char *directory, const char *pattern)

@@ -13,7 +13,8 @@ struct listing {
 int listing_add(struct listing *listing, const char *directory, const char *name);
 void listing_free(struct listing *listing);
 
-/* These match in any letter case, and pass over the "._" files of macOS. */
+/* These match in any letter case, and pass over the "._" files of macOS. As in a shell, a pattern
+ * takes a hidden file only by its dot. */
 
 /* Adds what matches a shell pattern right in `directory`, with numbers in their order. */
 int listing_scan(struct listing *listing, const char *directory, const char *pattern);

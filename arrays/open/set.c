@@ -6,8 +6,6 @@
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
-#include <sluice/formats.h>
-
 #define WINDOW 1024
 
 struct sluice_set {

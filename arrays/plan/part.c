@@ -145,8 +145,7 @@ static int check_load(const sluice_part *part, struct slice *slice)
     const struct sluice_encoding *encoding = array->encoding;
     const uint64_t room = encoding ? encoding->size : source->size;
     const uint64_t at = array->offset - (encoding ? encoding->offset : 0);
-    const uint64_t span = array->strides ? strided_span(array, array->shape) : array->size;
-    const bool inside = source->plan_part || (at <= room && span <= room - at);
+    const bool inside = source->plan_part || (at <= room && array_span(array) <= room - at);
     return error_in(source->path, inside ? in_array(array, check_slice(part, slice))
                                          : FAIL(EINVAL, "the array's place is outside the file"));
 }
@@ -157,14 +156,11 @@ int part_check_load(const sluice_part *part)
     return check_load(part, &slice);
 }
 
-/* A checksum is worth the rest of its range only where that is no more than a member's header. */
 static struct sluice_encoding range_for(const sluice_array *array, const struct slice *slice,
                                         uint64_t start, uint64_t end)
 {
     const struct sluice_encoding *encoding = array->encoding;
-    if (encoding && slice->mapping.size == array->size &&
-        end == encoding->offset + encoding->size &&
-        start - encoding->offset <= greater(array->size / 2, 1 << 16))
+    if (slice->mapping.size == array->size && array_fills_encoding(array))
         return *encoding;
     if (encoding && encoding->deflated_size)
         return (struct sluice_encoding){.offset = encoding->offset,

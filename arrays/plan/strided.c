@@ -12,6 +12,14 @@ uint64_t strided_span(const sluice_array *array, const uint64_t *count)
     return span;
 }
 
+/* A checksum is worth the rest of its range only where that is no more than a member's header. */
+bool array_fills_encoding(const sluice_array *array)
+{
+    const struct sluice_encoding *encoding = array->encoding;
+    return encoding && array->offset + array_span(array) == encoding->offset + encoding->size &&
+           array->offset - encoding->offset <= greater(array->size / 2, 1 << 16);
+}
+
 static int by_file_stride(const void *a, const void *b)
 {
     return compare_numbers(((const struct mapping_axis *)a)->file_stride,

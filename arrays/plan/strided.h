@@ -1,4 +1,4 @@
-/* Slices of arrays that have strides in their file, such as PyTorch's views. */
+/* Arrays that take only some of a range of their file, such as PyTorch's views with strides. */
 
 #pragma once
 
@@ -6,6 +6,15 @@
 
 /* The bytes from the first element of a box that has any to the end of its last. */
 uint64_t strided_span(const sluice_array *array, const uint64_t *count);
+
+/* The same for all of any array. */
+static inline uint64_t array_span(const sluice_array *array)
+{
+    return array->strides ? strided_span(array, array->shape) : array->size;
+}
+
+/* Whether loading all of an array reads all of its encoding, and so checks that. */
+bool array_fills_encoding(const sluice_array *array);
 
 /* Gives the last extent the mappings from a box of the array, whose first element is at `offset`,
  * to dense memory in C order. */

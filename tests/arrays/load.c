@@ -2,7 +2,6 @@
 
 #include "tests/arrays/fixture.h"
 
-#include <sluice/formats.h>
 #include <stdio.h>
 #include <sys/stat.h>
 

@@ -28,12 +28,13 @@ function(sample_test name program)
         add_test(NAME samples-${name}
                  COMMAND ${SLUICE_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py -v)
         set(environment PROGRAM=$<TARGET_FILE:${program}> HIP_RUNTIME=${SLUICE_HIP_RUNTIME}
-                        MPIEXEC=${MPIEXEC_EXECUTABLE})
+                        MPIEXEC=${MPIEXEC_EXECUTABLE} SANITIZERS=${SLUICE_SANITIZE})
         set_tests_properties(samples-${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
     endif()
 endfunction()
 
 sample_test(formats test-arrays-convert)
+sample_test(commands sluice)
 sample_test(loader npy-loader)
 sample_test(safetensors safetensors-loader)
 sample_test(checkpoint mpi-checkpoint)

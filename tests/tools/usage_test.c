@@ -31,6 +31,9 @@ Test(usage, each_command_has_help_whose_options_are_in_the_man_page_and_the_manu
     char *manual = read_file(SLUICE_SOURCE "/tools/sluice.1");
     char *page = read_file(SLUICE_SOURCE "/docs/reference/command.md");
     cr_assert_eq(assert_documented(SLUICE("--help")->out, manual, page), 2);
+    cr_assert_eq(assert_documented(SLUICE("ls", "-h")->out, manual, page), 2);
+    cr_assert_eq(assert_documented(SLUICE("verify", "-h")->out, manual, page), 1);
+    cr_assert_eq(assert_documented(SLUICE("convert", "-h")->out, manual, page), 2);
     cr_assert_eq(assert_documented(SLUICE("check", "-h")->out, manual, page), 3);
     cr_assert_eq(assert_documented(SLUICE("bench", "--help")->out, manual, page), 13);
     free(manual);
@@ -58,6 +61,11 @@ Test(usage, bad_arguments_are_named_and_give_status_2)
     } cases[] = {
         {{NULL}, "name a command"},
         {{"measure"}, "no command 'measure'"},
+        {{"ls"}, "PATH is missing"},
+        {{"ls", "a", "b"}, "'b' is one path too many"},
+        {{"verify", "--json", "a"}, "no option '--json'"},
+        {{"convert", "a"}, "OUT is missing"},
+        {{"convert", "--array"}, "--array needs a value"},
         {{"bench", "--fast"}, "no option '--fast'"},
         {{"bench", "-x"}, "no option '-x'"},
         {{"bench", "--rows"}, "--rows needs a value"},
