@@ -11,6 +11,9 @@
 #define NAP_FRACTION 16
 /* It stays this long after the last command, so that the next one need not wake anybody. */
 #define LINGER_NS UINT64_C(250000)
+/* A caller that waits this soon runs its work itself, and the watcher need look only this often. */
+#define AT_ONCE_NS UINT64_C(10000)
+#define NAP_UNGATED_NS UINT64_C(500000)
 #define TIMER_SLACK_NS 1000UL
 
 #define SPIN_NS UINT64_C(20000)
@@ -36,6 +39,7 @@ static struct {
     pthread_cond_t wake_watcher;
     uint64_t news_seen; /* The value of news() when the watcher last looked, and since when. */
     uint64_t news_time;
+    uint64_t unannounced_seen;
 } pool;
 
 void executor_start(void)
@@ -77,10 +81,10 @@ static void summon_worker(void)
     }
 }
 
-/* Changes whenever a queue gets work or meets a closed gate. */
+/* Changes whenever a queue meets a closed gate, or gets work that its caller may leave to it. */
 static uint64_t news(void)
 {
-    return *queue_arrivals(QUEUE_READY) + *queue_arrivals(QUEUE_GATED);
+    return *queue_arrivals(QUEUE_READY) - queue_unannounced() + *queue_arrivals(QUEUE_GATED);
 }
 
 /* Comes before every release of the lock. */
@@ -173,14 +177,17 @@ static bool watch(void)
         pool.news_time = now;
     }
     const uint64_t quiet = now - pool.news_time;
-    if (!queue_first(QUEUE_GATED) && quiet > LINGER_NS)
+    const bool gated = queue_first(QUEUE_GATED),
+               used = queue_unannounced() != pool.unannounced_seen;
+    pool.unannounced_seen = queue_unannounced();
+    if (!gated && !used && quiet > LINGER_NS)
         return false;
 
     pool.watched = true;
     /* Work often follows a callback, and most callbacks are short. */
     if (!queue_first(QUEUE_CALLING) || !spin_on(queue_arrivals(QUEUE_READY))) {
-        const uint64_t nap =
-            min_size(max_size(quiet / NAP_FRACTION, NAP_SHORTEST_NS), NAP_LONGEST_NS);
+        const uint64_t nap = min_size(max_size(quiet / NAP_FRACTION, NAP_SHORTEST_NS),
+                                      gated ? NAP_LONGEST_NS : NAP_UNGATED_NS);
         pool.napping_long = nap > NAP_SHORTEST_NS;
         sleep_on(&pool.wake_watcher, now + nap);
     }
@@ -228,6 +235,8 @@ static void sleep_until_reached(struct position position)
 void executor_wait(struct position position)
 {
     struct queue *queue = position.queue;
+    if (queue && position.count == queue->submitted && now_ns() - queue->filled_at < AT_ONCE_NS)
+        queue->awaited_at_once = true;
     queues_poll();
     while (!position_reached(position)) {
         if (queue->state == QUEUE_READY)

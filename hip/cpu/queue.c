@@ -9,6 +9,7 @@ static struct {
     int count; /* For each device. */
     TAILQ_HEAD(, queue) in_state[QUEUE_STATE_COUNT];
     _Atomic uint64_t arrivals[QUEUE_STATE_COUNT];
+    uint64_t unannounced;
 } all;
 
 /* Gives every device one more. */
@@ -75,6 +76,11 @@ const _Atomic uint64_t *queue_arrivals(enum queue_state state)
     return &all.arrivals[state];
 }
 
+uint64_t queue_unannounced(void)
+{
+    return all.unannounced;
+}
+
 static void enter(struct queue *queue, enum queue_state state)
 {
     TAILQ_REMOVE(&all.in_state[queue->state], queue, link);
@@ -126,13 +132,23 @@ static void advance(struct queue *queue)
     enter(queue, state);
 }
 
+static void fill(struct queue *queue)
+{
+    advance(queue);
+    if (queue->state != QUEUE_READY)
+        return;
+    all.unannounced += queue->awaited_at_once;
+    queue->awaited_at_once = false;
+    queue->filled_at = now_ns();
+}
+
 struct position queue_push(struct queue *queue, const struct command *command)
 {
     struct command *clone = command_clone(command);
     STAILQ_INSERT_TAIL(&queue->commands, clone, link);
     queue->submitted++;
     if (queue->state == QUEUE_EMPTY)
-        advance(queue);
+        fill(queue);
     return (struct position){queue, queue->submitted};
 }
 

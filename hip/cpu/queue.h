@@ -41,6 +41,8 @@ struct queue {
     uint64_t submitted;
     _Atomic uint64_t retired; /* May be watched without the lock. */
     LIST_HEAD(, waiter) waiters;
+    uint64_t filled_at;   /* When it last got work while it was empty. */
+    bool awaited_at_once; /* That work was, so the next will probably be run by its caller too. */
 
     /* Kept by stream.c. */
     unsigned streams;
@@ -64,6 +66,8 @@ struct queue *queue_unshared(int device);
 struct queue *queue_first(enum queue_state state);
 /* Counts the times a queue has entered `state`. It may be watched without the lock. */
 const _Atomic uint64_t *queue_arrivals(enum queue_state state);
+/* Those arrivals in QUEUE_READY for which no thread need be woken. */
+uint64_t queue_unannounced(void);
 
 /* Appends a copy of `command`, for which the caller has used commands_reserve. */
 struct position queue_push(struct queue *queue, const struct command *command);
