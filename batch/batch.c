@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/descriptor.h"
 #include "base/thread.h"
-#include "batch/state.h"
+#include "batch/merge.h"
 #include "runtime/driver/driver.h"
 #include "runtime/driver/error.h"
 #include "runtime/registry/handles.h"
@@ -21,6 +21,7 @@ static struct handle_table table = {.tag = 0x5b, .lock = PTHREAD_MUTEX_INITIALIZ
 
 static void free_batch(struct batch *batch)
 {
+    TAILQ_CONCAT(&batch->unused_jobs, &batch->unused_merged_jobs, link);
     for (struct batch_job *job = TAILQ_FIRST(&batch->unused_jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         mem_free(job);
@@ -121,6 +122,7 @@ static int open_jobs(struct driver *driver, struct job_list *jobs, const hipFile
         const int status = transfer_open_request(&job->job.transfer, &params[index], previous);
         if (status)
             return fail_within(status, "Request %u of the batch", index);
+        job->handle = params[index].fh;
         job->cookie = params[index++].cookie;
         transfer_tally(&job->job.transfer, submit);
         copies |= transfer_is_on_device(&job->job.transfer);
@@ -133,17 +135,13 @@ static void start_jobs(struct batch *batch, struct job_list *jobs)
 {
     const uint64_t timeout = setting(SETTING_BATCH_TIMEOUT_MS) * NS_PER_MS;
     const uint64_t deadline = timeout ? now_ns() + timeout : 0;
-    for (struct batch_job *job; (job = TAILQ_FIRST(jobs));) {
-        TAILQ_REMOVE(jobs, job, link);
+    while (!TAILQ_EMPTY(jobs)) {
+        struct batch_job *job = merge_next(batch, jobs);
         TAILQ_INSERT_TAIL(&batch->unreported, job, link);
         job->deadline = deadline;
         if (deadline && !batch->next_due)
             batch->next_due = job;
-        batch->pending++;
-        /* Only a read into staging can be abandoned on time. */
-        const struct transfer *transfer = &job->job.transfer;
-        pipeline_add(&batch->pipeline, &job->job,
-                     transfer_is_on_device(transfer) || (timeout && transfer->op == IO_READ));
+        batch_start(batch, job);
     }
     batch_dispatch(batch);
 }
@@ -165,6 +163,7 @@ static int submit_to(struct batch *batch, struct driver *driver, unsigned count,
     if (!status) {
         batch->pipeline.driver = driver;
         batch->pipeline.parallelism = transfer_parallelism();
+        batch->pending += count;
         start_jobs(batch, &jobs);
     }
     struct batch_job *job;
@@ -225,10 +224,11 @@ static uint64_t deadline_after(const struct timespec *timeout)
 static void await_events(struct batch *batch, unsigned least, uint64_t deadline)
 {
     const bool copies = deadline == NO_DEADLINE;
+    unsigned groups = 0;
     batch->copiers += copies;
     for (bool in_time = deadline; in_time && batch->event_count < least && batch->pending;) {
         if (copies && pipeline_needs_copier(&batch->pipeline)) {
-            pipeline_copy(&batch->pipeline);
+            pipeline_copy(&batch->pipeline, groups++ > 0);
             batch_dispatch(batch);
         } else {
             in_time = batch_sleep(batch, least, deadline);

@@ -2,7 +2,7 @@
 #include <sys/eventfd.h>
 
 #include "base/thread.h"
-#include "batch/state.h"
+#include "batch/merge.h"
 #include "runtime/driver/driver.h"
 #include "runtime/driver/error.h"
 #include "sched/sched.h"
@@ -16,10 +16,17 @@ static struct batch *batch_of(struct pipeline *pipeline)
     return CONTAINER_OF(pipeline, struct batch, pipeline);
 }
 
-static void report(struct job *job)
+void batch_start(struct batch *batch, struct batch_job *job)
 {
-    struct batch *batch = batch_of(job->pipeline);
-    struct batch_job *ours = CONTAINER_OF(job, struct batch_job, job);
+    /* Only a read into staging can be abandoned on time. */
+    const struct transfer *transfer = &job->job.transfer;
+    pipeline_add(&batch->pipeline, &job->job,
+                 transfer_is_on_device(transfer) || (job->deadline && transfer->op == IO_READ));
+}
+
+static void report(struct batch *batch, struct batch_job *ours)
+{
+    struct job *job = &ours->job;
     const bool timed_out = job->transfer.error == TIMED_OUT;
     if (timed_out) {
         fail(ETIMEDOUT,
@@ -33,16 +40,51 @@ static void report(struct job *job)
 
     batch->events[(batch->first_event + batch->event_count++) % batch->capacity] = event;
     batch->pending--;
+}
+
+static void recycle(struct batch *batch, struct batch_job *job)
+{
+    transfer_close(&job->job.transfer);
+    TAILQ_INSERT_HEAD(job->is_merged ? &batch->unused_merged_jobs : &batch->unused_jobs, job, link);
+}
+
+/* After a failure its requests go again by themselves, and so get their own outcomes. */
+static void end_merged(struct batch *batch, struct merged_job *merged)
+{
+    const uint64_t deadline = merged->whole.deadline;
+    const bool splits = merged_job_is_to_be_split(merged) && (!deadline || now_ns() < deadline);
+    struct batch_job *before = &merged->whole;
+    for (struct batch_job *job; (job = TAILQ_FIRST(&merged->requests));) {
+        TAILQ_REMOVE(&merged->requests, job, link);
+        if (splits) {
+            job->deadline = deadline;
+            TAILQ_INSERT_AFTER(&batch->unreported, before, job, link);
+            batch_start(batch, job);
+            before = job;
+        } else {
+            merged_job_settle(merged, &job->job.transfer);
+            report(batch, job);
+            recycle(batch, job);
+        }
+    }
+}
+
+static void on_end(struct job *job)
+{
+    struct batch *batch = batch_of(job->pipeline);
+    struct batch_job *ours = CONTAINER_OF(job, struct batch_job, job);
+    if (ours->is_merged)
+        end_merged(batch, merged_job_of(ours));
+    else
+        report(batch, ours);
     if (batch->next_due == ours)
         batch->next_due = TAILQ_NEXT(ours, link);
     TAILQ_REMOVE(&batch->unreported, ours, link);
 }
 
-static void recycle(struct job *job)
+static void on_retirement(struct job *job)
 {
-    transfer_close(&job->transfer);
-    TAILQ_INSERT_HEAD(&batch_of(job->pipeline)->unused_jobs,
-                      CONTAINER_OF(job, struct batch_job, job), link);
+    recycle(batch_of(job->pipeline), CONTAINER_OF(job, struct batch_job, job));
 }
 
 static void on_change(struct pipeline *pipeline)
@@ -74,7 +116,7 @@ static void run_task(struct task *task)
         batch_lock(batch);
     }
     if (pipeline_needs_copier(&batch->pipeline))
-        pipeline_copy(&batch->pipeline);
+        pipeline_copy(&batch->pipeline, false);
     const bool last = !--batch->task_posts && batch->lingering && !batch->pipeline.jobs;
     batch->lingering &= !last;
     batch_dispatch(batch);
@@ -139,11 +181,12 @@ bool batch_sleep(struct batch *batch, unsigned events, uint64_t deadline)
 
 void batch_init_progress(struct batch *batch)
 {
-    static const struct pipeline_client client = {report, recycle, on_change};
+    static const struct pipeline_client client = {on_end, on_retirement, on_change};
     pipeline_init(&batch->pipeline, &client, (struct io_owner){TRACE_BATCH, (uintptr_t)batch, 0});
     pthread_cond_init(&batch->changed, NULL);
     TAILQ_INIT(&batch->unreported);
     TAILQ_INIT(&batch->unused_jobs);
+    TAILQ_INIT(&batch->unused_merged_jobs);
     batch->event_fd = -1;
     batch->task.run = run_task;
     batch->task_due = NO_DEADLINE;

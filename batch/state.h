@@ -8,9 +8,11 @@
 
 struct batch_job {
     struct job job;
+    hipFileHandle_t handle;
     void *cookie;
+    bool is_merged;              /* It is the `whole` of a merged job, and has no event. */
     uint64_t deadline;           /* 0 for none. */
-    TAILQ_ENTRY(batch_job) link; /* In `unreported` or `unused_jobs`. */
+    TAILQ_ENTRY(batch_job) link; /* In `unreported`, a merged job, or a list of unused ones. */
 };
 
 TAILQ_HEAD(job_list, batch_job);
@@ -45,6 +47,7 @@ struct batch {
     struct job_list unreported; /* Oldest first, which is also by deadline. */
     struct batch_job *next_due; /* The first of those with a deadline that has not passed. */
     struct job_list unused_jobs;
+    struct job_list unused_merged_jobs;
 
     struct task task;
     uint64_t task_due; /* NO_DEADLINE unless it is posted. */
@@ -66,6 +69,8 @@ static inline void batch_unlock(struct batch *batch)
     pthread_mutex_unlock(&batch->pipeline.lock);
 }
 
+/* Lock held. Gives the pipeline a job that is in `unreported`. */
+void batch_start(struct batch *batch, struct batch_job *job);
 /* Lock held. Starts the I/O, posts the task and wakes the sleepers that a change calls for. */
 void batch_dispatch(struct batch *batch);
 /* Lock held. Sleeps until `events` are there, none is pending, or the deadline, or less long. */

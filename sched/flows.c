@@ -20,9 +20,15 @@ void flows_destroy(struct flows *flows)
     map_clear(&flows->by_key, NULL);
 }
 
+/* For a flow that has a request queued. */
+static bool has_room(const struct flow *flow)
+{
+    return flow->in_flight < (STAILQ_FIRST(&flow->queued)->in_order ? 1 : flow->window);
+}
+
 static struct flow_list *list_of(struct flows *flows, const struct flow *flow)
 {
-    return flow->in_flight < flow->window ? &flows->ready : &flows->full;
+    return has_room(flow) ? &flows->ready : &flows->full;
 }
 
 /* Every change to a flow stands between these two, which keep it on the right list. */
@@ -68,11 +74,14 @@ void flows_push(struct flows *flows, struct io_request *request)
     struct flow *flow = flow_of(flows, request);
     const bool listed = !STAILQ_EMPTY(&flow->queued);
     request->flow = flow;
-    /* One that is read in slices keeps its place, so that chunks still end one after another. */
-    if (request->slice)
+    /* One that is read in parts keeps its place, so that chunks still end one after another. */
+    if (listed && (request->slice || (request->in_order && request->moved))) {
+        unlist(flows, flow);
         STAILQ_INSERT_HEAD(&flow->queued, request, link);
-    else
-        STAILQ_INSERT_TAIL(&flow->queued, request, link);
+        relist(flows, flow);
+        return;
+    }
+    STAILQ_INSERT_TAIL(&flow->queued, request, link);
     if (listed)
         return;
     flow->window = flows->window;
@@ -90,7 +99,7 @@ struct io_request *flows_peek(struct flows *flows, bool (*allowed)(const struct 
 
 struct io_request *flow_peek(const struct flow *flow)
 {
-    return flow->in_flight < flow->window ? STAILQ_FIRST(&flow->queued) : NULL;
+    return !STAILQ_EMPTY(&flow->queued) && has_room(flow) ? STAILQ_FIRST(&flow->queued) : NULL;
 }
 
 void flows_narrow(struct flows *flows, struct flow *flow, unsigned window)

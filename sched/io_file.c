@@ -9,6 +9,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -149,6 +150,14 @@ bool io_file_came_from(const struct io_file *file, int fd)
     return shared < 0
                ? descriptor_has_same_file(ours, fd) && fcntl(ours, F_GETFL) == fcntl(fd, F_GETFL)
                : shared;
+}
+
+ssize_t io_file_try(struct io_file *file, void *buffer, size_t size, off_t offset)
+{
+    const ssize_t count = preadv2(file->fd, &(struct iovec){buffer, size}, 1, offset, RWF_NOWAIT);
+    if (count < 0 && (errno == EOPNOTSUPP || errno == ENOSYS || errno == EPERM))
+        file->cannot_try = true;
+    return count < 0 ? -errno : count;
 }
 
 bool io_file_is_on(struct io_file *file, long file_system)

@@ -52,6 +52,10 @@ static inline bool io_file_is_cached(const struct io_file *file)
     return !file->direct && !file->read && !file->cannot_try;
 }
 
+/* Reads what the page cache has, and never waits. Returns the count or a negative errno, which is
+ * -EAGAIN if the first page is not there. */
+ssize_t io_file_try(struct io_file *file, void *buffer, size_t size, off_t offset);
+
 /* Takes a magic number of statfs. The first call may ask a server, so not on a ring worker. */
 bool io_file_is_on(struct io_file *file, long file_system);
 

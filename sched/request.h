@@ -25,13 +25,16 @@ struct io_owner {
     unsigned window; /* If not 0, a ring holds back all but this many. */
 };
 
+STAILQ_HEAD(io_list, io_request);
+
 struct io_request {
     /* Set by the caller. Any size, offset and address will do. */
     enum io_op op;
-    bool scratch; /* A read may clobber the buffer past the end of the file. */
-    bool spin;    /* The worker polls for it rather than sleeping. */
-    bool awaited; /* A stream stands still for it, so the worker polls for a moment around it. */
-    uint8_t home; /* If not 0, the workers on this set of CPUs, counted from 1, are nearest. */
+    bool scratch;  /* A read may clobber the buffer past the end of the file. */
+    bool spin;     /* The worker polls for it rather than sleeping. */
+    bool awaited;  /* A stream stands still for it, so the worker polls for a moment around it. */
+    bool in_order; /* It starts only when its owner's earlier requests on the file have ended. */
+    uint8_t home;  /* If not 0, the workers on this set of CPUs, counted from 1, are nearest. */
     struct io_file *file;
     char *buffer;
     size_t size;
@@ -43,6 +46,8 @@ struct io_request {
     void (*call)(struct io_request *request);
     /* Runs on a scheduler thread with no scheduler lock held. It must not block. */
     void (*done)(struct io_request *request);
+    /* If set, a ring calls this instead, for those of one owner that it reaped together. */
+    void (*done_together)(struct io_list *requests);
 
     /* The outcome, which starts at zero. `moved` is short of `enough` only at the end of the file
      * or with an error. */
@@ -65,8 +70,6 @@ struct io_request {
     uint64_t size_before; /* Of a direct file, as the request started. */
     uint64_t traced;
 };
-
-STAILQ_HEAD(io_list, io_request);
 
 static inline bool io_is_cancelled(const struct io_request *request)
 {

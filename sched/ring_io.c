@@ -20,6 +20,7 @@ void ring_io_init(struct ring_io *io, struct pacing *pacing, unsigned depth)
     flows_init(&io->unaligned, (unsigned)min_size(depth, BOUNCES_PER_FILE));
     io->unaligned.by_file = true;
     STAILQ_INIT(&io->for_pool);
+    STAILQ_INIT(&io->finished);
 }
 
 void ring_io_destroy(struct ring_io *io)
@@ -41,12 +42,32 @@ void ring_io_add(struct ring_io *io, struct io_request *request)
     flows_push(flows_of(io, request), request);
 }
 
+void ring_io_deliver(struct ring_io *io)
+{
+    if (STAILQ_EMPTY(&io->finished))
+        return;
+    io->sized_file = NULL;
+    STAILQ_FIRST(&io->finished)->done_together(&io->finished);
+    STAILQ_INIT(&io->finished);
+}
+
 static void finish(struct ring_io *io, struct io_request *request, int error)
 {
     io->load--;
-    io->sized_file = NULL;
     request->error = error;
-    request->done(request);
+    if (!request->done_together) {
+        io->sized_file = NULL;
+        request->done(request);
+        return;
+    }
+    const struct io_request *held = STAILQ_FIRST(&io->finished);
+    if (held &&
+        (held->owner.id != request->owner.id || held->done_together != request->done_together))
+        ring_io_deliver(io);
+    STAILQ_INSERT_TAIL(&io->finished, request, link);
+    /* Its copy out of a bounce buffer took longer than a report does. */
+    if (request->bounced && request->size >= IO_MERGED_MAX)
+        ring_io_deliver(io);
 }
 
 static void leave_to_pool(struct ring_io *io, struct io_request *request)
@@ -62,6 +83,7 @@ void ring_io_sweep(struct ring_io *io)
     flows_take_cancelled(&io->unaligned, &cancelled);
     for (struct io_request *request; (request = io_list_pop(&cancelled));)
         finish(io, request, -ECANCELED);
+    ring_io_deliver(io);
 }
 
 /* ---- Starting ---- */

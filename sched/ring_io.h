@@ -15,6 +15,7 @@ struct ring_io {
     struct flows flows;
     struct flows unaligned;  /* Reads that need a bounce buffer. */
     struct io_list for_pool; /* What the ring cannot do. The owner takes these. */
+    struct io_list finished; /* For `done_together`, all of one owner. */
     atomic_uint load;        /* Raised by whoever brings a request, and lowered as it leaves. */
     unsigned in_flight;
     uint64_t poll_until;
@@ -41,3 +42,5 @@ void ring_io_sweep(struct ring_io *io);
 /* Prepares entries. Returns whether it stopped only because the submission queue is full. */
 bool ring_io_start(struct ring_io *io);
 void ring_io_complete(struct ring_io *io, struct io_request *request, int result);
+/* Reports the requests that the calls above have finished and held back. */
+void ring_io_deliver(struct ring_io *io);

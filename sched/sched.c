@@ -1,7 +1,5 @@
 #include "sched/sched.h"
 
-#include <sys/uio.h>
-
 #include "base/alloc.h"
 #include "base/descriptor.h"
 #include "sched/blocking.h"
@@ -121,9 +119,11 @@ static struct worker *worker_for(struct sched *sched, const struct io_request *r
 {
     const bool copies =
         request->op == IO_READ && (!request->file->direct || !blocking_is_aligned(request));
+    const unsigned first = hash_key(request->owner.id + request->file->drive) % sched->rings;
+    if (request->in_order)
+        return worker_near(sched, request, first);
     if (copies && request->size >= COPY_BOUND)
         return sched->workers[sched->turn++ % sched->rings];
-    const unsigned first = hash_key(request->owner.id + request->file->drive) % sched->rings;
     for (unsigned i = 0; i < sched->rings; i++) {
         struct worker *worker = worker_near(sched, request, first + i);
         if (worker_load(worker) < 2 * sched->config.depth)
@@ -168,12 +168,9 @@ enum try_outcome sched_try(struct io_request *request)
     request->traced = trace_begin();
     io_trace(request, "queued");
     const ssize_t count =
-        preadv2(request->file->fd, &(struct iovec){request->buffer, request->size}, 1,
-                request->offset, RWF_NOWAIT);
-    if (count < 0 && errno == EAGAIN)
+        io_file_try(request->file, request->buffer, request->size, request->offset);
+    if (count == -EAGAIN)
         return TRY_NOT_CACHED;
-    if (count < 0 && (errno == EOPNOTSUPP || errno == ENOSYS || errno == EPERM))
-        request->file->cannot_try = true;
     request->moved = count > 0 ? (size_t)count : 0;
     if (request->moved < request->enough)
         return TRY_UNFINISHED;

@@ -112,6 +112,7 @@ static void run(struct worker *worker)
         take_work(worker);
         arm_wake(worker);
         const bool more = ring_io_start(&worker->io);
+        ring_io_deliver(&worker->io);
         hand_to_pool(worker);
 
         const uint64_t now = now_ns();
@@ -125,7 +126,9 @@ static void run(struct worker *worker)
         if (sleep && worker->io.ring.refusing)
             sleep_without_ring(worker);
         atomic_store_explicit(&worker->asleep, false, memory_order_relaxed);
-        if (!ring_reap(&worker->io.ring, complete, worker) && polls && !more)
+        const bool reaped = ring_reap(&worker->io.ring, complete, worker);
+        ring_io_deliver(&worker->io);
+        if (!reaped && polls && !more)
             make_way(worker);
     }
 }

@@ -22,7 +22,7 @@ struct lane_table *lane_table_of(struct driver *driver)
     if (!table)
         return known;
     table->driver = driver;
-    table->graphs.tenure = HELD_AT_LENGTH;
+    table->graphs.reserve = HELD_AT_LENGTH;
     op_cache_init(&table->ops);
     freelist_init(&table->chunks, sizeof(struct lane_chunk), CHUNKS_CACHED);
     pthread_mutex_init(&table->lock, NULL);
@@ -192,7 +192,7 @@ static struct lane *add(struct lane_table *table, const struct lane_key *key)
     lane->findable = true;
     lane->was_captured |= key->capture != 0;
     lane->issued = lane->armed;
-    lane->share = (struct staging_share){.tenure = HELD_AT_LENGTH,
+    lane->share = (struct staging_share){.reserve = HELD_AT_LENGTH,
                                          .group = key->capture ? &table->graphs : NULL};
     TAILQ_INSERT_TAIL(&table->live, lane, link);
     map_add(&table->by_stream, &lane->by_stream, (uintptr_t)key->stream);

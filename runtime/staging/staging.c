@@ -174,7 +174,7 @@ static struct staging_buffer *take_from(struct staging *staging, struct buffer_p
 
 static size_t to_leave(const struct staging_share *share)
 {
-    return share ? max_size((size_t)share->held * share->tenure / 16, to_leave(share->group)) : 0;
+    return share ? max_size((size_t)share->held * share->reserve / 16, to_leave(share->group)) : 0;
 }
 
 enum fit {

@@ -15,13 +15,12 @@ struct staging;
 struct staging_buffer {
     char *memory; /* Aligned to a page. It holds whatever its last borrower left. */
     size_t size;
-    unsigned users; /* The borrower's to keep, if it shares the buffer out. */
     struct segment *segment;
     struct staging_buffer *next_free;
 };
 
 /* How many buffers a borrower leaves free for others, in sixteenths of those that it holds. */
-enum staging_tenure {
+enum staging_reserve {
     HELD_BY_MANY = 1, /* By the files of one batch together, each of which must be able to start. */
     HELD_BRIEFLY = 16,  /* For one read or write, and its copy. */
     HELD_AT_LENGTH = 64 /* For as long as a stream is busy, or a graph exists. */
@@ -29,7 +28,7 @@ enum staging_tenure {
 
 /* One borrower. Only the calls below change it. */
 struct staging_share {
-    enum staging_tenure tenure;
+    enum staging_reserve reserve;
     unsigned held;
     struct staging_share *group; /* If not NULL, its limit applies too. */
     uint8_t home; /* The borrower's to set: where it would like its next buffer to lie. */

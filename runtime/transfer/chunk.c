@@ -61,6 +61,7 @@ static enum chunk_need prepare_io(struct chunk *chunk)
     *request = (struct io_request){
         .op = transfer->op,
         .spin = setting(SETTING_POLL) && chunk->size <= setting(SETTING_POLL_KIB) * KIB,
+        .in_order = transfer->cold.in_order,
         .home = transfer->homes.worker,
         .file = &transfer->file->io,
         .buffer = staged ? chunk->staged : memory_of(chunk),
@@ -71,6 +72,7 @@ static enum chunk_need prepare_io(struct chunk *chunk)
         .cancelled = &transfer->stopped,
         .call = chunk->peer_to_peer ? go_peer_to_peer : NULL,
         .done = request->done,
+        .done_together = request->done_together,
     };
     if (!staged && chunk->part && !chunk->part->alone)
         request->call = go_vectored;
@@ -150,6 +152,8 @@ static bool suits_peer_to_peer(const struct chunk *chunk)
 enum chunk_need chunk_plan(struct chunk *chunk, struct transfer *transfer, size_t size,
                            struct staging_buffer *buffer, size_t at, bool early)
 {
+    if (!transfer->planned && transfer->op == IO_READ)
+        transfer->cold = cold_read_begin(&transfer->file->io, transfer->offset, transfer->size);
     chunk->transfer = transfer;
     chunk->start = transfer->planned;
     chunk->size = size;
@@ -219,6 +223,8 @@ enum chunk_need chunk_after_io(struct chunk *chunk)
         chunk->size = request->moved > skip ? request->moved - skip : 0;
         transfer->end = min_size(transfer->end, chunk->start + chunk->size);
     }
+    cold_read_landed(&transfer->cold, request->file, chunk->size,
+                     chunk->start + chunk->size == transfer->end);
     if (!chunk_io_is_private(chunk))
         return finish(chunk, true);
     return chunk_wants_copy(chunk) ? CHUNK_COPY : finish(chunk, false);

@@ -20,7 +20,8 @@ enum chunk_need {
 };
 
 struct chunk {
-    /* The front end sets `owner` and `done`, and may use `link` while the scheduler does not. */
+    /* The front end sets `owner` and both `done`s, and may use `link` while the scheduler does not.
+     */
     struct io_request request;
 
     struct transfer *transfer;

@@ -11,12 +11,12 @@
 #include "runtime/driver/exit.h"
 #include "runtime/staging/pinned_list.h"
 
-/* A larger group would keep staging from the drive for too long. */
-#define GROUP_BYTES (512 * KIB)
 /* From this many copies up, one launch is cheaper than a memcpy for each. */
 #define LAUNCH_FROM 4
 /* A stream that takes this long over nothing is behind somebody else's work. */
 #define PATIENCE_NS NS_PER_MS
+/* An event that passed this recently says as much as a new one would. */
+#define FRESH_NS UINT64_C(20000)
 /* A queue of our own is the last resort: cards have few, and the null stream waits for this one. */
 #define LAST_RESORT_NS (250 * NS_PER_MS)
 
@@ -29,6 +29,7 @@ struct copy_stream {
     struct copy_stream *next;
     struct route routes[PRIVATE_KINDS]; /* Each is made at first need. */
     enum private_stream kind;           /* The last that was found moving. */
+    uint64_t passed_at;                 /* When the event after its last copies came back, or 0. */
     struct pinned_list list;
     struct staged_copy {
         const struct staging_buffer *buffer;
@@ -139,7 +140,7 @@ static hipError_t find_moving_route(struct copy_stream *ours)
 
 bool copy_group_has_room(const struct copy_group *group, const struct chunk *chunk)
 {
-    return !group->count || (group->count < COPY_LIST_MAX && group->bytes < GROUP_BYTES &&
+    return !group->count || (group->count < COPY_LIST_MAX && group->bytes < group->enough &&
                              chunk->transfer->device == group->device);
 }
 
@@ -184,7 +185,9 @@ static hipError_t run_on(const struct copy_launch *launch)
     /* A kernel stays on the hardware queue that was found moving. */
     const bool listed = (launch->count >= LAUNCH_FROM || device_memcpy_may_be_held_up()) &&
                         !device_copy_prepare() && !pinned_list_create(&ours->list);
-    hipError_t error = find_moving_route(ours);
+    const bool just_moved = launch->follows && now_ns() - ours->passed_at < FRESH_NS;
+    hipError_t error = just_moved ? hipSuccess : find_moving_route(ours);
+    ours->passed_at = 0;
     if (error)
         return error;
     exit_note_hip_in_use();
@@ -197,6 +200,8 @@ static hipError_t run_on(const struct copy_launch *launch)
         waited = device_event_wait(route->event);
     if (waited)
         waited = device_stream_wait(route->stream);
+    else
+        ours->passed_at = now_ns();
     return error ? error : waited;
 }
 
@@ -217,6 +222,7 @@ int copy_launch_finish(struct copy_launch *launch, int status)
     }
     give_back(launch->driver->copy_streams, launch->device, launch->ours);
     launch->count = 0;
+    launch->follows = true;
     return status ? status : report(error, launch->device);
 }
 
@@ -282,7 +288,7 @@ static int add_chunk(struct copy_launch *launch, const struct chunk *chunk)
 int copy_group_run(struct driver *driver, const struct copy_group *group)
 {
     const uint64_t traced = trace_begin();
-    struct copy_launch launch = {.driver = driver};
+    struct copy_launch launch = {.driver = driver, .follows = group->follows};
     int status = 0;
     for (struct io_request *request = STAILQ_FIRST(&group->chunks); request && !status;
          request = STAILQ_NEXT(request, link))

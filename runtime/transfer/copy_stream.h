@@ -17,6 +17,7 @@ struct copy_launch {
     int device;
     struct copy_stream *ours; /* Borrowed while `count` is not 0. */
     unsigned count;
+    bool follows; /* As in a group. */
 };
 
 /* May make the earlier ones. Both return 0 or a failure. */
@@ -32,6 +33,10 @@ struct copy_group {
     int device;
     unsigned count;
     size_t bytes;
+    size_t enough; /* It takes no more once it has this many bytes. */
+    /* The user's code has not run on this thread since its last copies, and so has parked no stream
+     * in their way. */
+    bool follows;
 };
 
 bool copy_group_has_room(const struct copy_group *group, const struct chunk *chunk);

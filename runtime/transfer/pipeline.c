@@ -4,7 +4,12 @@
 #include "runtime/transfer/copy_stream.h"
 #include "sched/sched.h"
 
+/* A smaller group of copies is mostly its launch, and a larger keeps staging from the drive. */
+#define GROUP_LEAST (128 * KIB)
+#define GROUP_MOST (512 * KIB)
+
 static void on_io(struct io_request *request);
+static void on_ios(struct io_list *requests);
 
 static struct job *job_of(const struct chunk *chunk)
 {
@@ -13,7 +18,7 @@ static struct job *job_of(const struct chunk *chunk)
 
 static void queue_init(struct pipeline *pipeline, struct file_queue *queue)
 {
-    *queue = (struct file_queue){.share = {.tenure = HELD_BRIEFLY, .group = &pipeline->share}};
+    *queue = (struct file_queue){.share = {.reserve = HELD_BRIEFLY, .group = &pipeline->share}};
     TAILQ_INIT(&queue->waiting);
 }
 
@@ -23,7 +28,7 @@ void pipeline_init(struct pipeline *pipeline, const struct pipeline_client *clie
     *pipeline = (struct pipeline){.lock = PTHREAD_MUTEX_INITIALIZER,
                                   .client = client,
                                   .owner = owner,
-                                  .share.tenure = HELD_BY_MANY};
+                                  .share.reserve = HELD_BY_MANY};
     STAILQ_INIT(&pipeline->for_io);
     STAILQ_INIT(&pipeline->for_copy);
     TAILQ_INIT(&pipeline->needing_staging);
@@ -83,10 +88,9 @@ static void set_waiting(struct job *job, bool waiting)
 
 /* ---- Chunks ---- */
 
-static void leave_buffer(const struct job *job, struct staging_buffer *buffer)
+static void give_back(const struct job *job, struct staging_buffer *buffer)
 {
-    if (!--buffer->users)
-        staging_give_back(job->pipeline->driver->staging, &job->queue->share, buffer);
+    staging_give_back(job->pipeline->driver->staging, &job->queue->share, buffer);
 }
 
 static void route(struct chunk *chunk, enum chunk_need need)
@@ -108,7 +112,7 @@ static void route(struct chunk *chunk, enum chunk_need need)
         return;
     }
     if (chunk->buffer)
-        leave_buffer(job, chunk->buffer);
+        give_back(job, chunk->buffer);
     if (chunk == &job->own_chunk) {
         job->own_chunk_busy = false;
     } else {
@@ -128,7 +132,7 @@ static struct range next_chunk(const struct job *job)
 }
 
 /* False if the job has to wait for one of its own chunks. */
-static bool plan(struct job *job, struct staging_buffer *buffer, size_t at)
+static bool plan(struct job *job, struct staging_buffer *buffer)
 {
     struct pipeline *pipeline = job->pipeline;
     struct chunk *chunk = &job->own_chunk;
@@ -142,8 +146,9 @@ static bool plan(struct job *job, struct staging_buffer *buffer, size_t at)
     job->own_chunk_busy = true;
     chunk->request.owner = pipeline->owner;
     chunk->request.done = on_io;
-    const size_t size = chunk_cut(next_chunk(job), buffer ? buffer->size - at : SIZE_MAX).size;
-    route(chunk, chunk_plan(chunk, &job->transfer, size, buffer, at, false));
+    chunk->request.done_together = on_ios;
+    const size_t size = chunk_cut(next_chunk(job), buffer ? buffer->size : SIZE_MAX).size;
+    route(chunk, chunk_plan(chunk, &job->transfer, size, buffer, 0, false));
     return true;
 }
 
@@ -161,7 +166,7 @@ static void advance(struct job *job)
     const struct transfer *transfer = &job->transfer;
     if (job->queue)
         set_waiting(job, wants_chunk(job));
-    while (!job->queue && wants_chunk(job) && plan(job, NULL, 0))
+    while (!job->queue && wants_chunk(job) && plan(job, NULL))
         continue;
 
     if (!job->ended && (transfer->error ? !job->binding : !transfer->chunks && !job->waiting)) {
@@ -174,6 +179,7 @@ static void advance(struct job *job)
     if (job->queue)
         leave_queue(pipeline, job->queue);
     pipeline->jobs--;
+    pipeline->bytes -= transfer->size;
     if (pipeline->client->retired)
         pipeline->client->retired(job);
 }
@@ -182,11 +188,12 @@ void pipeline_add(struct pipeline *pipeline, struct job *job, bool staged)
 {
     job->pipeline = pipeline;
     job->binding = 0;
-    job->ended = job->waiting = job->own_chunk_busy = false;
+    job->ended = job->stop_asked = job->waiting = job->own_chunk_busy = false;
     job->queue = staged ? queue_for(pipeline, job->transfer.file) : NULL;
     if (staged)
         job->queue->jobs++;
     pipeline->jobs++;
+    pipeline->bytes += job->transfer.size;
     advance(job);
 }
 
@@ -198,6 +205,7 @@ void job_fail(struct job *job, int error)
 
 void job_stop(struct job *job, int error)
 {
+    job->stop_asked = true;
     if (!transfer_has_more(&job->transfer) && job->binding == job->transfer.chunks)
         atomic_store(&job->transfer.stopped, true);
     else
@@ -206,44 +214,15 @@ void job_stop(struct job *job, int error)
 
 /* ---- I/O ---- */
 
-/* Jobs whose next chunks follow one another in the file. They lie side by side in one buffer, so
- * that the drive gets their merged request as one piece of memory. */
-struct neighbours {
-    unsigned count;
-    size_t footprint;
-};
-
-static struct neighbours neighbours_from(const struct job *job, size_t room)
+/* The job, and its file, go to the back of their queues. */
+static void serve(struct job *job, struct staging_buffer *buffer)
 {
-    struct range last = next_chunk(job);
-    struct neighbours found = {1, chunk_footprint(last)};
-    for (const struct job *next = job; (next = TAILQ_NEXT(next, link)); found.count++) {
-        const struct range range = next_chunk(next);
-        if (range.offset != last.offset + last.size || range.offset % IO_PAGE ||
-            found.footprint + chunk_footprint(range) > min_size(room, IO_MERGED_MAX))
-            break;
-        found.footprint += chunk_footprint(range);
-        last = range;
-    }
-    return found;
-}
-
-/* The jobs that it serves, and their file, go to the back of their queues. */
-static void share_out(struct pipeline *pipeline, struct file_queue *queue,
-                      struct staging_buffer *buffer)
-{
-    set_needs_staging(pipeline, queue, false);
-    buffer->users = neighbours_from(TAILQ_FIRST(&queue->waiting), buffer->size).count;
-    for (size_t left = buffer->users, at = 0; left > 0; left--) {
-        struct job *job = TAILQ_FIRST(&queue->waiting);
-        const size_t footprint = chunk_footprint(next_chunk(job));
-        set_waiting(job, false);
-        if (plan(job, buffer, at))
-            advance(job);
-        else
-            leave_buffer(job, buffer);
-        at += footprint;
-    }
+    set_needs_staging(job->pipeline, job->queue, false);
+    set_waiting(job, false);
+    if (plan(job, buffer))
+        advance(job);
+    else
+        give_back(job, buffer);
 }
 
 /* File by file, in turn. */
@@ -255,10 +234,10 @@ static void hand_out_staging(struct pipeline *pipeline)
         struct job *job = TAILQ_FIRST(&queue->waiting);
         queue->share.home = job->transfer.homes.staging;
         struct staging_buffer *buffer =
-            staging_take(pipeline->driver->staging, &queue->share,
-                         neighbours_from(job, SIZE_MAX).footprint, !pipeline->share.held);
+            staging_take(pipeline->driver->staging, &queue->share, chunk_footprint(next_chunk(job)),
+                         !pipeline->share.held);
         if (buffer) {
-            share_out(pipeline, queue, buffer);
+            serve(job, buffer);
         } else if (queue->share.held) {
             /* It has its share, and asks again when one of its own buffers comes back. */
             set_needs_staging(pipeline, queue, false);
@@ -278,13 +257,21 @@ static void after_io(struct chunk *chunk)
     advance(job);
 }
 
-static void on_io(struct io_request *request)
+static void on_ios(struct io_list *requests)
 {
-    struct pipeline *pipeline = job_of(chunk_of(request))->pipeline;
+    struct pipeline *pipeline = job_of(chunk_of(STAILQ_FIRST(requests)))->pipeline;
     pthread_mutex_lock(&pipeline->lock);
-    after_io(chunk_of(request));
+    for (struct io_request *request; (request = io_list_pop(requests));)
+        after_io(chunk_of(request));
     pipeline->client->changed(pipeline);
     pthread_mutex_unlock(&pipeline->lock);
+}
+
+static void on_io(struct io_request *request)
+{
+    struct io_list one = STAILQ_HEAD_INITIALIZER(one);
+    STAILQ_INSERT_TAIL(&one, request, link);
+    on_ios(&one);
 }
 
 void pipeline_submit(struct pipeline *pipeline)
@@ -313,9 +300,14 @@ static void after_copy(struct chunk *chunk, bool made)
     advance(job);
 }
 
-void pipeline_copy(struct pipeline *pipeline)
+void pipeline_copy(struct pipeline *pipeline, bool again)
 {
-    struct copy_group group = {.chunks = STAILQ_HEAD_INITIALIZER(group.chunks)};
+    /* A quarter at a time, so that the first can be back with the drive while the rest is copied.
+     */
+    struct copy_group group = {.chunks = STAILQ_HEAD_INITIALIZER(group.chunks),
+                               .enough =
+                                   min_size(max_size(pipeline->bytes / 4, GROUP_LEAST), GROUP_MOST),
+                               .follows = again};
     for (struct chunk *chunk; (chunk = chunk_of(STAILQ_FIRST(&pipeline->for_copy))) &&
                               copy_group_has_room(&group, chunk);) {
         STAILQ_REMOVE_HEAD(&pipeline->for_copy, link);

@@ -21,6 +21,7 @@ struct job {
     struct pipeline *pipeline;
     unsigned binding; /* Chunks that are using the user's buffer or changing the file. */
     bool ended;
+    bool stop_asked;
 
     struct file_queue *queue; /* NULL unless it is staged. */
     TAILQ_ENTRY(job) link;
@@ -58,6 +59,7 @@ struct pipeline {
     unsigned parallelism;
 
     unsigned jobs; /* Started and not yet retired. */
+    size_t bytes;  /* Of those. */
     unsigned extra_chunks;
     struct io_list for_io;
     struct io_list for_copy;
@@ -90,5 +92,6 @@ static inline bool pipeline_needs_copier(const struct pipeline *pipeline)
     return !pipeline->copying && !STAILQ_EMPTY(&pipeline->for_copy);
 }
 
-/* Makes one group of copies. It calls HIP, and drops the lock meanwhile. */
-void pipeline_copy(struct pipeline *pipeline);
+/* Makes one group of copies. It calls HIP, and drops the lock meanwhile. `again` says that
+ * the thread has made one already, and has not been back in the user's code since. */
+void pipeline_copy(struct pipeline *pipeline, bool again);

@@ -41,13 +41,13 @@ void sync_run(struct driver *driver, struct job *job)
     pipeline->parallelism = parallelism;
     pthread_mutex_lock(&pipeline->lock);
     pipeline_add(pipeline, job, staged);
-    while (pipeline->jobs) {
+    for (unsigned groups = 0; pipeline->jobs;) {
         if (here)
             pipeline_run_here(pipeline);
         else
             pipeline_submit(pipeline);
         if (pipeline_needs_copier(pipeline))
-            pipeline_copy(pipeline);
+            pipeline_copy(pipeline, groups++ > 0);
         else if (!here && pipeline->jobs)
             pthread_cond_wait(&call.changed, &pipeline->lock);
     }

@@ -119,14 +119,14 @@ static int check_range(const struct transfer *transfer, size_t size, hoff_t file
                 (long long)buffer_offset, (void *)transfer->base, transfer->room);
 }
 
-/* Why the direct path is out for this transfer, or NULL. */
+/* Why this transfer cannot go peer to peer, or NULL. */
 static const char *peer_to_peer_obstacle(const struct transfer *transfer)
 {
     const struct io_file *io = &transfer->file->io;
     if (setting(SETTING_FORCE_COMPAT))
         return "HIPFILE_FORCE_COMPAT_MODE is on";
     if (!transfer->peer_to_peer_offered)
-        return "the HIP runtime has no direct path";
+        return "the HIP runtime has no peer-to-peer path";
     if (transfer->managed)
         return "the memory is managed";
     if (transfer->first_mapping &&

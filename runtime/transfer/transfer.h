@@ -6,6 +6,7 @@
 #include <hipfile.h>
 
 #include "runtime/registry/file.h"
+#include "runtime/transfer/cold_read.h"
 #include "sched/request.h"
 
 #define TRANSFER_HOST (-1)
@@ -59,6 +60,7 @@ struct transfer {
     size_t touched;     /* How far into the buffer a read has written. */
     uint64_t file_size; /* As a peer-to-peer read first saw it, or UINT64_MAX. */
     uint64_t started;
+    struct cold_read cold;
 };
 
 /* Finds the file and the memory. A flush needs no range, and is planned as one chunk. `like`, if

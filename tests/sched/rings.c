@@ -45,7 +45,7 @@ Test(rings, neighbouring_requests_reach_the_file_system_as_a_few)
     test_file_destroy(&file);
 }
 
-/* The first starts inside a page and the last ends inside one. */
+/* The first read starts inside a page and the last ends inside one. */
 Test(rings, neighbours_for_a_device_lie_side_by_side_in_staging)
 {
     struct faultfs *faults = mount_faultfs();
@@ -53,7 +53,9 @@ Test(rings, neighbours_for_a_device_lie_side_by_side_in_staging)
         struct test_file file = test_file_create(COUNT * EACH, O_RDWR | O_DIRECT);
         struct test_buffer buffer = test_buffer_create(IN_DEVICE, COUNT * EACH);
         for (size_t i = 0; i < COUNT; i++) {
-            const size_t skip = i == 0 ? 100 : 0, size = EACH - skip - (i == COUNT - 1 ? 7 : 0);
+            const size_t ragged = opcode == hipFileBatchRead ? 100 : 0;
+            const size_t skip = i == 0 ? ragged : 0;
+            const size_t size = EACH - skip - (i == COUNT - 1 ? ragged : 0);
             const size_t offset = i * EACH + skip, at = (COUNT - 1 - i) * EACH;
             requests[i] = opcode == hipFileBatchRead
                               ? expected_read(&file, &buffer, size, offset, at)
@@ -132,8 +134,9 @@ Test(rings, a_deep_batch_is_shared_among_the_workers)
     struct test_file file = test_file_create(COUNT * EACH, O_RDONLY | O_DIRECT);
     struct test_buffer buffer = test_buffer_create(IN_PINNED, COUNT * EACH);
     hipFileBatchHandle_t batch = test_batch_create(COUNT);
+    /* Backwards, so that none is merged with the next. */
     for (size_t i = 0; i < COUNT; i++)
-        requests[i] = expected_read(&file, &buffer, EACH, i * EACH, i * EACH);
+        requests[i] = expected_read(&file, &buffer, EACH, (COUNT - 1 - i) * EACH, i * EACH);
     faults->stall = true;
     ASSERT_OK(hipFileBatchIOSubmit(batch, COUNT, requests, 0));
     for (int look = 0; look < 10000 && faults->stalled < 3; look++)

@@ -36,11 +36,12 @@ static void await_stall(void)
 static void submit(hipFileOpcode_t opcode)
 {
     hipFileIOParams_t requests[REQUESTS];
+    /* Backwards, since neighbours would be merged into too few to fill anything. */
     for (size_t i = 0; i < REQUESTS; i++) {
-        const hoff_t offset = (hoff_t)(i * REQUEST_SIZE);
+        const hoff_t offset = (hoff_t)((REQUESTS - 1 - i) * REQUEST_SIZE);
         requests[i] = read_request(stalled.handle, buffer.base, REQUEST_SIZE, offset, offset);
         requests[i].opcode = opcode;
-        requests[i].cookie = (void *)(i * REQUEST_SIZE);
+        requests[i].cookie = (void *)offset;
     }
     batch = test_batch_create(REQUESTS);
     ASSERT_OK(hipFileBatchIOSubmit(batch, REQUESTS, requests, 0));
