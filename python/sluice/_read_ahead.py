@@ -20,8 +20,10 @@ MAX_BYTES = 256 << 20
 _JOBS = 4
 # What an array counts as at least, which bounds their number.
 _LEAST_BYTES = 4096
-# A loop may skip a few arrays, and its threads may overtake one another by a few.
+# A loop may skip a few arrays, or ask for a few out of turn.
 _NEAR = 4
+# How far its other threads may get before one that is held up asks.
+_LATE = 32
 
 
 def _weight(array: ArrayInfo) -> int:
@@ -136,7 +138,7 @@ class Guesser:
         self._order: _Order | None = None
         self._recent: collections.deque[ArrayInfo] = collections.deque(maxlen=_NEAR)
         self._ahead: collections.OrderedDict[ArrayInfo, _Loading] = collections.OrderedDict()
-        self._next = self._held = self._credit = 0
+        self._next = self._held = self._credit = self._misses = 0
 
     def load(self, array: ArrayInfo) -> Any:
         if self._process != os.getpid():
@@ -174,11 +176,13 @@ class Guesser:
         if order is not self._order:
             self._ahead.clear()
             self._order, self._next, self._held = order, 0, 0
-        if not (guessed or distances[order]):
+        self._misses = 0 if guessed else self._misses + 1
+        if self._misses > _NEAR:
             self._give_up_before(order, len(order.arrays))
             self._next = 0
+        if not (guessed or distances[order]):
             return
-        self._give_up_before(order, place - _NEAR)
+        self._give_up_before(order, place - _LATE)
         self._next = max(self._next, place + 1)
         self._credit = min(MAX_BYTES, self._credit + 4 * _weight(array))
         while batch := self._next_batch(order):

@@ -59,10 +59,13 @@ def test_a_slice_reads_little_more_than_itself(loads):
     assert sum(array.nbytes for load in loads for array in load) == 2**19
 
 
-@pytest.mark.parametrize("order", ["keys", "offset_keys", "layers", "weights"])
+@pytest.mark.parametrize("order", ["keys", "offset_keys", "layers", "weights", "late"])
 def test_a_loop_is_read_ahead(order, layers, loads):
     wanted = {"layers": sorted(LAYERS, key=lambda name: (int(name.split(".")[1]), name))}
     wanted["weights"] = [name for name in layers.keys() if "bias" not in name]
+    # Threads overtake one that is held up.
+    late = sorted(enumerate(layers.keys()), key=lambda each: each[0] + 12 * (each[0] % 15 == 14))
+    wanted["late"] = [name for _, name in late]
     wanted = wanted.get(order) or getattr(layers, order)()
     early = 0
     for name in wanted:
