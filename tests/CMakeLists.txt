@@ -1,6 +1,7 @@
 pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
 include_directories(${PROJECT_SOURCE_DIR})
+include(Guides.cmake)
 include(Suites.cmake)
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

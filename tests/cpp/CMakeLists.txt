@@ -14,16 +14,7 @@ target_compile_options(test-cpp-exit PRIVATE -O0)
 add_test(NAME cpp-exit COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-exit $<TARGET_FILE:test-cpp-exit>)
 set_tests_properties(cpp-exit PROPERTIES TIMEOUT 300 LABELS io)
 
-set(guide ${PROJECT_SOURCE_DIR}/docs/guides/cpp.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${guide})
-file(READ ${guide} rest)
-set(examples "")
-while(rest MATCHES "```cpp\n([^`]*)```(.*)")
-    string(APPEND examples "${CMAKE_MATCH_1}")
-    set(rest "${CMAKE_MATCH_2}")
-endwhile()
-file(CONFIGURE OUTPUT guide_examples.inc CONTENT "@examples@" @ONLY)
-target_include_directories(test-cpp20 PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+sluice_guide_examples(test-cpp20 cpp)
 
 foreach(compiler g++ clang++)
     add_test(NAME cpp-warnings.${compiler}

@@ -18,7 +18,7 @@ if(NOT SLUICE_NUMPY_PYTHON)
     endforeach()
 endif()
 
-# Runs test_NAME.py on the program.
+# Runs test_NAME.py on the program. Further arguments go into its environment.
 function(sample_test name program)
     if(NOT TARGET ${program})
         sample_skipped(${name} "${program} was not built")
@@ -28,7 +28,7 @@ function(sample_test name program)
         add_test(NAME samples-${name}
                  COMMAND ${SLUICE_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py -v)
         set(environment PROGRAM=$<TARGET_FILE:${program}> HIP_RUNTIME=${SLUICE_HIP_RUNTIME}
-                        MPIEXEC=${MPIEXEC_EXECUTABLE} SANITIZERS=${SLUICE_SANITIZE})
+                        MPIEXEC=${MPIEXEC_EXECUTABLE} SANITIZERS=${SLUICE_SANITIZE} ${ARGN})
         set_tests_properties(samples-${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
     endif()
 endfunction()
@@ -38,3 +38,11 @@ sample_test(commands sluice)
 sample_test(loader npy-loader)
 sample_test(safetensors safetensors-loader)
 sample_test(checkpoint mpi-checkpoint)
+sample_test(checkpoint_bench checkpoint-bench)
+
+# An interpreter cannot load the package if that is built with a sanitizer.
+if(TARGET sluice_python AND NOT SLUICE_SANITIZE)
+    set(package PYTHON=${Python_EXECUTABLE} PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+sample_test(fortran fortran-heat FC=${CMAKE_Fortran_COMPILER} ${package}
+            MODULES=${PROJECT_BINARY_DIR}/fortran/modules)

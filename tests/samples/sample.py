@@ -46,6 +46,29 @@ def environment(extra=None):
     return {**os.environ, **(extra or {})}
 
 
+def mpi_settings(root):
+    return {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "OMPI_MCA_hwloc_base_binding_policy": "none",
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+        "OMPI_MCA_odls_base_sigkill_timeout": "0",
+        # Shared memory and loopback only, with Open MPI's own files where they get removed.
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,vader",
+        "OMPI_MCA_plm": "isolated",
+        "OMPI_MCA_oob_tcp_if_include": "lo",
+        "OMPI_MCA_ess_singleton_isolated": "1",
+        "OMPI_MCA_btl_vader_backing_directory": str(root),
+        "OMPI_MCA_orte_tmpdir_base": str(root),
+        # hwloc's plugins probe displays and name PCI devices, which takes seconds under a sanitizer.
+        "HWLOC_PLUGINS_PATH": str(root / "none"),
+        # Open MPI leaks from modules that it has unloaded, which no suppression can name.
+        "ASAN_OPTIONS": "detect_leaks=0",
+    }
+
+
 class SampleTest(unittest.TestCase):
     def setUp(self):
         # /tmp is often in memory, where there is no direct I/O.
@@ -71,6 +94,10 @@ class SampleTest(unittest.TestCase):
 
     def run_program(self, *arguments, **options):
         return self.run_command([PROGRAM, *arguments], **options)
+
+    def run_ranks(self, ranks, *command, status=0):
+        launcher = [os.environ["MPIEXEC"], "-n", ranks] if ranks > 1 else []
+        return self.run_command([*launcher, *command], status, mpi_settings(self.root))
 
     def check_command_line(self, mistakes):
         self.assertIn("Usage:", self.run_program("--help").stdout)

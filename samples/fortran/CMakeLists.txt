@@ -1,0 +1,10 @@
+if(TARGET sluice_fortran)
+    find_package(MPI QUIET COMPONENTS C Fortran)
+endif()
+if(NOT MPI_C_FOUND OR NOT MPI_Fortran_HAVE_F08_MODULE)
+    message(STATUS "Leaving out fortran-heat: it needs the Fortran module, and MPI with mpi_f08")
+    return()
+endif()
+
+add_executable(fortran-heat plate.f90 main.f90)
+target_link_libraries(fortran-heat PRIVATE sluice::fortran MPI::MPI_Fortran)

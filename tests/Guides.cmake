@@ -1,0 +1,15 @@
+# sluice_guide_examples(TARGET LANGUAGE)
+#
+# Lets TARGET include guide_examples.inc: the blocks in that language of docs/guides/LANGUAGE.md.
+function(sluice_guide_examples target language)
+    set(guide ${PROJECT_SOURCE_DIR}/docs/guides/${language}.md)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${guide})
+    file(READ ${guide} rest)
+    set(examples "")
+    while(rest MATCHES "```${language}\n([^`]*)```(.*)")
+        string(APPEND examples "${CMAKE_MATCH_1}")
+        set(rest "${CMAKE_MATCH_2}")
+    endwhile()
+    file(CONFIGURE OUTPUT guide_examples.inc CONTENT "@examples@" @ONLY)
+    target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
