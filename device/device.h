@@ -56,6 +56,9 @@ void device_after_fork(bool in_child);
 void device_hold_last_error(void);
 void device_release_last_error(bool keep_ours);
 
+/* The thread's last error in a runtime that the process has, or hipSuccess. Needs no scope. */
+hipError_t device_peek_last_error(void);
+
 /* Words for `error`, with the cause when no runtime could be bound. Needs no scope. */
 const char *device_error_text(hipError_t error);
 

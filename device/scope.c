@@ -68,6 +68,11 @@ void last_error_restore(hipError_t saved)
     last_error_changed = saved != hipSuccess;
 }
 
+hipError_t device_peek_last_error(void)
+{
+    return !started_by_parent && table_bind_loaded() ? hip.hipPeekAtLastError() : hipSuccess;
+}
+
 void device_hold_last_error(void)
 {
     held.on = true;

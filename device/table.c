@@ -1,5 +1,6 @@
 #include "device/table.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -97,6 +98,8 @@ static hipError_t publish(struct hip_table *table, bool needs_device)
 {
     const char *missing = resolve(table, required, COUNT_OF(required));
     resolve(table, optional, COUNT_OF(optional));
+    /* The one in front of it may be this library's own, which calls this one. */
+    table->hipPeekAtLastError = dlsym(table->library.handle, "hipPeekAtLastError");
     const hipError_t error = needs_device && !missing ? try_for_device(table) : hipSuccess;
     if (error)
         return error;

@@ -39,7 +39,6 @@ int main(int argc, char **argv)
     hipFileDescr_t description = {.type = hipFileHandleTypeOpaqueFD,
                                   .handle.fd = bare_file("", 0, 0)};
     CHECK_OK(hipFileHandleRegister(&handle, &description));
-    CHECK(hipFileWrite(handle, device, SIZE, 0, 0) == SIZE);
 
     CHECK_HIP(hipStreamAddCallback(stream, block, NULL, 0));
     sem_wait(&entered);

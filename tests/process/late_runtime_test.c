@@ -88,3 +88,12 @@ Test(late_runtime, one_with_a_long_path_is_named_whole_and_serves_libsluice)
     cr_assert(!status && !sluice_finish(job), "%s", sluice_last_error());
     cr_assert_eq(unlink(path), 0);
 }
+
+/* As AMD's Python binding does. */
+Test(late_runtime, its_last_error_can_be_asked_by_a_program_that_links_only_libhipfile)
+{
+    CHECK_HIP(hipPeekAtLastError());
+    hipError_t (*set_device)(int) = dlsym(load(HIPCPU, RTLD_LOCAL), "hipSetDevice");
+    cr_assert_eq(set_device(99), hipErrorInvalidDevice);
+    cr_assert_eq(hipPeekAtLastError(), hipErrorInvalidDevice);
+}
