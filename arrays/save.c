@@ -73,13 +73,7 @@ static int add_array(struct sluice_source *source, const sluice_part *part)
 static int describe(struct sluice_source *source, const sluice_part **order, size_t count,
                     const sluice_save_options *options)
 {
-    int status = 0;
-    for (size_t i = 0; i < options->metadata_count && !status; i++) {
-        const sluice_pair *pair = options->metadata ? &options->metadata[i] : NULL;
-        status = pair && pair->key && pair->value
-                     ? source_add_pair(source, pair->key, pair->value)
-                     : FAIL(EINVAL, "metadata %zu has a NULL in it", i);
-    }
+    int status = source_add_pairs(source, options->metadata, options->metadata_count);
     for (size_t i = 0; i < count && !status; i++)
         status = add_array(source, order[i]);
     return status;

@@ -170,7 +170,8 @@ static int put(json_t *object, const char *what, const char *key, json_t *value)
         return FAIL(EINVAL, "%s '%.200s' is given twice", what, key);
     }
     if (json_object_set_new(object, key, value))
-        return FAIL(EINVAL, "%s '%.200s' has text that is not UTF-8", what, key);
+        return errno == ENOMEM ? FAIL_MEMORY()
+                               : FAIL(EINVAL, "%s '%.200s' has text that is not UTF-8", what, key);
     return 0;
 }
 
@@ -230,6 +231,7 @@ static int dump(const json_t *root, size_t alignment, struct header *header)
 
 int safetensors_write(const struct sluice_source *source, size_t alignment, struct header *header)
 {
+    errno = 0;
     json_t *root = json_object();
     int status = root ? describe(root, source) : FAIL_MEMORY();
     if (!status)

@@ -2,7 +2,7 @@
 
 #include "arrays/plan/convert.h"
 
-#include "arrays/dtype.h"
+#include "arrays/formats/formats.h"
 #include "arrays/support/list.h"
 
 #define BLOCK 512
@@ -153,12 +153,9 @@ static bool converts(sluice_dtype dtype)
 
 sluice_dtype sluice_native_dtype(const sluice_array *array)
 {
-    const char *descr = array && !array->dtype ? array->descr : NULL;
-    if (!descr || descr[0] != '>' || !descr[1])
-        return array ? array->dtype : SLUICE_OTHER;
-    char *end;
-    const uint64_t size = strtoull(descr + 2, &end, 10);
-    return *end ? SLUICE_OTHER : dtype_from_numpy(descr[1], size);
+    if (!array)
+        return SLUICE_OTHER;
+    return array->dtype || !array->descr ? array->dtype : npy_native_dtype(array->descr);
 }
 
 int conversion_choose(const sluice_array *array, sluice_dtype to, void *memory,

@@ -141,8 +141,10 @@ int extent_blame(const struct extent *extent, int status)
         const sluice_array *array = &source->arrays[i];
         const uint64_t at =
             extent->mapping_count ? extent->mappings->offset : extent_end(extent) - 1;
-        if (array->encoding ? array->encoding->offset == extent->encoding.offset
-                            : at - array->offset < array->size)
+        /* The contents of compressed members overlap. */
+        if (at - array->offset < array->size &&
+            (!array->encoding || !array->encoding->deflated_size ||
+             array->encoding->offset == extent->encoding.offset))
             name = array->name;
     }
     if (name)

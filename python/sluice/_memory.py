@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import _dtypes, _native
-from ._streams import CURRENT_DEVICE, Stream, own_stream, prepare_device_io
+from ._streams import CURRENT_DEVICE, Stream, own_stream
 
 # DLPack's device types.
 _HOST = {1, 3, 11}
@@ -120,7 +120,6 @@ def _from_tensor(torch: Any, tensor: Any) -> Memory:
     )
     if tensor.is_cpu:
         return memory
-    prepare_device_io()
     device = tensor.device.index
     producer = Stream(torch.cuda.current_stream(device).cuda_stream, device)
     return memory._replace(on_device=True, device=device, producer=producer)
@@ -131,7 +130,6 @@ def _from_dlpack(array: Any, consumer: int | None) -> Memory:
     producer = None
     options: dict[str, Any] = {}
     if kind in _CUDA or kind == _ROCM:
-        prepare_device_io()
         producer = own_stream(device) if consumer is None else Stream(consumer, device)
         options["stream"] = producer.handle or int(kind in _CUDA)
     elif kind not in _HOST:
@@ -155,7 +153,6 @@ def _from_cuda_interface(array: Any) -> Memory:
     shape, typestr = tuple(interface["shape"]), interface["typestr"]
     itemsize = int(typestr[2:].partition("[")[0]) * (4 if typestr[1] == "U" else 1)
     _check_strides(shape, interface.get("strides"), itemsize)
-    prepare_device_io()
     address, readonly = interface["data"]
     stream = interface.get("stream")
     return Memory(

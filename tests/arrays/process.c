@@ -123,9 +123,12 @@ Test(process, a_load_from_a_stalled_file_can_be_timed_out_and_cancelled)
     ASSERT_DONE(sluice_load(&part, 1, SLUICE_NO_STREAM, &job));
     while (!controls->stalled)
         ASSERT_EQ(sluice_wait(job, 5), SLUICE_PENDING);
+    controls->calls = 0;
     sluice_cancel(job);
+    ASSERT_EQ(sluice_wait(job, 5), SLUICE_PENDING); /* The kernel still has its memory. */
     controls->stall = false;
     ASSERT_FAILS(sluice_finish(job), ECANCELED, "a.npy: cancelled");
+    cr_assert(controls->calls < 1024, "%u of its 4096 runs were read", controls->calls);
     free(part.data);
     sluice_close(set);
 }

@@ -3,6 +3,8 @@
 import concurrent.futures
 import ctypes
 import gc
+import os
+import threading
 import weakref
 from pathlib import Path
 
@@ -115,11 +117,56 @@ def test_the_last_of_two_saves_to_a_file_stays(hip):
     older = hip.InterfaceArray(ZEROS, stream)
     release = stream.hold()
     first = sluice.save_async("data", {"older": older})
-    second = sluice.save_async("./data", {"newer": VALUES})
+    os.symlink(".", "here")
+    second = sluice.save_async("here/data", {"newer": VALUES})
     second.result(60)
     release()
     first.result(60), second.result(60)
     assert list(sluice.open("data")) == ["newer"]
+
+
+def test_a_load_sees_the_processs_unfinished_save(hip):
+    stream = hip.Stream()
+    source = hip.InterfaceArray(VALUES, stream)
+    threading.Timer(0.1, stream.hold()).start()
+    sluice.save_async("data", {"x": source})
+    assert np.array_equal(sluice.numpy.load_file("data")["x"], VALUES)
+
+
+@pytest.mark.parametrize("call", ["sync", "close"])
+def test_sync_and_close_cover_a_write_on_a_stream(hip, call):
+    stream, file = hip.Stream(), sluice.File("data", "w")
+    threading.Timer(0.1, stream.hold()).start()
+    file.raw_write_async(VALUES, stream)
+    getattr(file, call)()
+    assert Path("data").read_bytes() == VALUES.tobytes()
+
+
+@pytest.mark.parametrize("on_stream", [False, True])
+def test_blocks_of_a_paged_array_go_to_and_from_a_file(hip, on_device, on_stream):
+    pages, stream = VALUES[: 2**20].reshape(256, 4096), hip.Stream() if on_stream else None
+    blocks, offsets = np.random.default_rng(2).permutation(256)[:200], np.arange(200) * 8192
+    source, target = on_device(pages), on_device(pages * 0)
+    with sluice.File("cache", "w+", direct=True) as file:
+        written = file.pwrite_many(source, offsets, blocks=blocks, stream=stream)
+        on_stream or written.result(60)
+        read = file.pread_many(target, offsets, blocks=blocks, stream=stream)
+        stream.synchronize() if on_stream else read.result(60)
+        found = target.get()
+        assert written.result(60) == read.result(60) == [4096] * 200
+    assert np.array_equal(found[blocks], pages[blocks]) and not np.delete(found, blocks, 0).any()
+    assert Path("cache").read_bytes()[8192:][:4096] == pages[blocks[1]].tobytes()
+
+
+@pytest.mark.parametrize("on_stream", [False, True])
+def test_compressed_members_and_their_slices_reach_a_device(hip, on_device, on_stream):
+    arrays = {name: (np.arange(700 * 999) % (7 + i)).reshape(700, 999) for i, name in enumerate("abc")}
+    np.savez_compressed("x.npz", **arrays)
+    file = sluice.open("x.npz")
+    wanted = {file["a"]: arrays["a"], file["b"]: arrays["b"], file["c"][5:, 3:9]: arrays["c"][5:, 3:9]}
+    targets = {part: on_device(np.zeros(part.shape, int)) for part in wanted}
+    file.load_into_async(targets, hip.Stream() if on_stream else None).result(60)
+    assert all(np.array_equal(targets[part].get(), wanted[part]) for part in wanted)
 
 
 def test_a_host_buffer_cannot_be_resized_in_flight(hip):

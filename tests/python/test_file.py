@@ -117,6 +117,33 @@ def test_more_reads_than_a_batch_holds_all_arrive(run_python):
     assert run_python(program, HIPFILE_BATCH_SIZE="2") == "True"
 
 
+def test_many_buffers_move_with_one_future(file):
+    offsets = [len(DATA) - 3, 7, 7, 2**20, len(DATA) + 1, 0] * 500
+    buffers = [bytearray(size) for size in [10, 4097, 1, 9000, 5, 0] * 500]
+    counts = file.pread_many(buffers, offsets).result(60)
+    assert counts == [3, 4097, 1, 9000, 0, 0] * 500
+    assert all(b[:n] == DATA[at : at + n] for b, n, at in zip(buffers, counts, offsets))
+    with sluice.File("out", "w") as out:
+        assert out.pwrite_many([b"cd", b"ab"], np.array([2, 0])).get() == [2, 2]
+        assert out.pwrite_many([], []).get() == []
+    assert Path("out").read_bytes() == b"abcd"
+
+
+@pytest.mark.parametrize(
+    "offsets, blocks, refusal, words",
+    [
+        ([0], [4], IndexError, "not all among 4"),
+        ([0], [-1], IndexError, "not all among 4"),
+        ([0, 8], [1], ValueError, "2 offsets for 1 blocks"),
+        ([-8], [1], ValueError, "cannot lie in a file"),
+        ([0.5], [1], TypeError, "integer"),
+    ],
+)
+def test_bad_blocks_are_refused_at_the_call(file, offsets, blocks, refusal, words):
+    with pytest.raises(refusal, match=words):
+        file.pread_many(np.zeros((4, 8)), offsets, blocks=blocks)
+
+
 def test_futures_work_with_the_standard_library(file):
     futures = [file.pread(bytearray(size)) for size in (1, 2, 3)]
     assert {each.result() for each in concurrent.futures.as_completed(futures, 60)} == {1, 2, 3}

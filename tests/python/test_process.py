@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import sluice
+import sluice.numpy
 
 
 def test_host_memory_needs_no_hip_runtime_and_no_other_package(run_python):
@@ -48,28 +49,38 @@ def test_a_bad_setting_is_named(run_python):
 
 
 @pytest.mark.parametrize(
-    "call",
+    "function, call",
     [
-        "file.read(buffer, 2**20)",
-        "model.load_into({'x': buffer})",
-        "sluice.save('other', {'x': buffer}, sync=False)",
-        "sluice.open('model')",
+        ("transfer_now", "file.read(buffer, 2**20)"),
+        ("load", "model.load_into({'x': buffer})"),
+        ("wait_job", "model.load_into({'x': buffer})"),
+        ("save", "sluice.save('other', {'x': buffer}, sync=False)"),
+        ("open_set", "sluice.open('model')"),
     ],
 )
-def test_other_threads_run_during_io(run_python, call):
-    """With this switch interval, another thread runs only if a call gives up the GIL."""
+def test_other_threads_run_during_io(run_python, function, call):
+    """With this switch interval, another thread runs only if a call gives up the GIL. Only its turns
+    inside the one native function count, since Python's own calls give it up too."""
     program = f"""
         import sys, threading, time, sluice
-        buffer, turns = bytearray(2**22), 0
+        buffer, turns, inside = bytearray(2**22), 0, False
         sluice.save("model", {{"x": buffer}}, sync=False)
         file, model = sluice.File("model"), sluice.open("model")
+
+        def watched(*arguments, real=sluice._native.{function}):
+            global inside
+            inside = True
+            result = real(*arguments)
+            inside = False
+            return result
 
         def count():
             global turns
             while True:
                 time.sleep(0.0001)
-                turns += 1
+                turns += inside
 
+        sluice._native.{function} = watched
         sys.setswitchinterval(1000)
         threading.Thread(target=count, daemon=True).start()
         deadline = time.monotonic() + 30
@@ -155,6 +166,21 @@ def test_exit_waits_for_a_write_that_nobody_waits_for(run_python, call):
     assert Path("data").read_bytes().endswith(b"last words")
 
 
+def test_an_exit_that_passes_the_interpreter_by_names_the_unfinished_save(run_python):
+    program = """
+        import ctypes, os, device, sluice
+        os.dup2(1, 2)
+        sluice.save("finished", {"x": b"a"})
+        stream = device.Stream()
+        array = device.InterfaceArray(device.np.zeros(1), stream)
+        stream.hold()
+        sluice.save_async("lost", {"x": array})
+        ctypes.CDLL(None).exit(0)
+    """
+    assert run_python(program) == f"sluice: {os.getcwd()}/lost: the process is exiting, and its save has not ended"
+    assert os.listdir() == ["finished"]
+
+
 def test_exit_is_clean_with_reads_and_a_loader_in_flight(run_python):
     np.save("x.npy", np.zeros((2**10, 2**14), np.uint8))
     program = """
@@ -212,11 +238,11 @@ def test_a_child_that_exits_leaves_its_parents_save_alone(run_python):
             sluice.save("model", {"x": b"child"})
             sys.exit()
         status = os.wait()[1]
-        before = sluice.open("model")["x"].nbytes
+        before = open("model", "rb").read()[-5:].decode()
         release()
         print(status, before, saving.result(), sluice.open("model")["x"].nbytes)
     """
-    assert run_python(program) == "0 5 None 6"
+    assert run_python(program) == "0 child None 6"
 
 
 def test_a_failed_save_that_nobody_asks_about_is_reported(run_python):
@@ -241,3 +267,28 @@ def test_a_kept_array_does_not_keep_the_memory_of_the_others(run_python):
         print(before - resident() > 3 * 2**24, (kept == ord("a")).all())
     """
     assert run_python(program) == "True True"
+
+
+def test_one_small_array_of_many_keeps_at_most_a_mebibyte(run_python):
+    sluice.save("model", {str(i): bytes([i % 256]) * 4000 for i in range(10000)}, sync=False)
+    program = """
+        import ctypes, numpy, sluice.numpy
+        arrays = sluice.numpy.load_file("model")
+        addresses = [each.ctypes.data for each in arrays.values()]
+        kept = arrays["5000"]
+        del arrays
+        first = min(addresses) // 4096 * 4096
+        pages = numpy.zeros((max(addresses) - first) // 4096, numpy.uint8)
+        span = ctypes.c_void_p(first), ctypes.c_size_t(4096 * pages.size)
+        assert ctypes.CDLL(None).mincore(*span, ctypes.c_void_p(pages.ctypes.data)) == 0
+        print(0 < int((pages & 1).sum()) * 4096 <= 2**20, (kept == 5000 % 256).all())
+    """
+    assert run_python(program) == "True True"
+
+
+def test_a_cold_model_is_read_into_place():
+    """Its header is a multiple of 8 bytes, as other writers make it, and not of a block."""
+    header = b'{"x":{"dtype":"U8","shape":[1048576],"data_offsets":[0,1048576]}}'.ljust(80)
+    Path("model").write_bytes(len(header).to_bytes(8, "little") + header + bytes(range(256)) * 4096)
+    array = sluice.numpy.load_file("model", direct=True)["x"]
+    assert array.ctypes.data % 4096 == 88 and array.tobytes() == bytes(range(256)) * 4096

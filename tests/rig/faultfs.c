@@ -4,6 +4,7 @@
 
 #include "tests/rig/faultfs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -43,6 +44,18 @@ static int on_getattr(const char *path, struct stat *status, struct fuse_file_in
     if (end && end < status->st_size)
         status->st_size = end;
     return 0;
+}
+
+static int on_readdir(const char *path, void *names, fuse_fill_dir_t add, off_t offset,
+                      struct fuse_file_info *file, enum fuse_readdir_flags flags)
+{
+    (void)offset, (void)file, (void)flags;
+    DIR *directory = opendir(path[1] ? path + 1 : ".");
+    if (!directory)
+        return -errno;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        add(names, entry->d_name, NULL, 0, 0);
+    return closedir(directory);
 }
 
 static int on_create(const char *path, mode_t mode, struct fuse_file_info *file)
@@ -165,6 +178,7 @@ int main(int argc, char **argv)
     static const struct fuse_operations operations = {
         .init = on_init,
         .getattr = on_getattr,
+        .readdir = on_readdir,
         .create = on_create,
         .open = on_open,
         .read = on_read,
