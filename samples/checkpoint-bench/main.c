@@ -130,6 +130,8 @@ static void time_pauses(struct bench *bench)
             memcpy(copy + i * mesh->cells, mesh->data[i], mesh->cells * sizeof *copy);
         /* Nothing reads the copy, so the compiler has to be told to make it. */
         __asm__ volatile("" : : "r"(copy) : "memory");
+        /* Ranks that share a core take turns, and a later one's own clock would not show it. */
+        MPI_Barrier(MPI_COMM_WORLD);
         bench->results.copy.of[at] = most_of_all_ranks(seconds_now() - start);
 
         start = start_together();
