@@ -1,7 +1,8 @@
-"""Loading and saving a model."""
+"""Loading and saving a model, and reading the scattered blocks of a cache."""
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 import os
@@ -11,8 +12,8 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from harness import CHUNK, MIB, THREADS, Job, Rival, Setup
-from harness import evict, flush, huge_pages, in_threads, warm
+from harness import CHUNK, MIB, THREADS, Job, Rival, Run, Setup
+from harness import bare_program, evict, flush, huge_pages, in_threads, warm
 
 import sluice.torch
 
@@ -77,6 +78,16 @@ def plain_save(model: Tensors, path: str) -> None:
     os.close(descriptor)
 
 
+def bare_ring(path: str, places: Any, size: int, depths: list[int], memory: str) -> dict[str, Run]:
+    """`places` has a row for each read: its offsets in the file and in memory."""
+    ring = bare_program("ring", os.path.dirname(path))
+    np.ascontiguousarray(places, np.uint64).tofile(f"{path}.table")
+    return {
+        f"{depth} deep": functools.partial(ring, path, f"{path}.table", size, depth, memory)
+        for depth in depths
+    }
+
+
 def load(setup: Setup, cold: bool) -> Job:
     path, model = f"{setup.directory}/model.safetensors", make_model(setup.model_bytes)
     safetensors.torch.save_file(model, path)
@@ -85,13 +96,17 @@ def load(setup: Setup, cold: bool) -> Job:
     def clones() -> Tensors:
         return {name: each.clone() for name, each in safetensors.torch.load_file(path).items()}
 
+    rivals = [
+        Rival("`safetensors` and a clone", clones, 2 if cold else 1),
+        Rival("Plain Python", lambda: plain_load(path, os.O_DIRECT if cold else 0), 1),
+    ]
+    if cold:
+        places = np.arange(0, os.path.getsize(path), MIB).repeat(2)
+        rivals.append(Rival("A bare ring", bare_ring(path, places, MIB, [16, 64], "fresh"), 0.95, False))
     return Job(
         f"Load a {'cold' if cold else 'warm'} model of {setup.model_bytes // MIB:,} MiB",
         lambda: sluice.torch.load_file(path),
-        [
-            Rival("`safetensors` and a clone", clones, 2 if cold else 1),
-            Rival("Plain Python", lambda: plain_load(path, os.O_DIRECT if cold else 0), 1),
-        ],
+        rivals,
         lambda: (evict if cold else warm)([path]),
         lambda found: same_tensors(found, model),
         sum(tensor.nbytes for tensor in model.values()),
@@ -124,8 +139,43 @@ def save(setup: Setup) -> Job:
     )
 
 
+def blocks(setup: Setup) -> Job:
+    count, size, path = min(4096, setup.model_bytes // (128 * 1024)), 32 * 1024, f"{setup.directory}/cache"
+    random = np.random.default_rng(0)
+    stored = np.frombuffer(random.bytes(4 * count * size), np.uint8).reshape(-1, size)
+    stored.tofile(path)
+    flush(path)
+    rows, numbers = random.permutation(4 * count)[:count], random.permutation(2 * count)[:count]
+    pages = np.frombuffer(huge_pages(2 * count * size), np.uint8).reshape(-1, size)
+    file, pairs = sluice.File(path, direct=True), list(zip(numbers.tolist(), (rows * size).tolist()))
+
+    def threads(number: int) -> None:
+        descriptor = file.fileno()
+        in_threads(lambda pair: os.preadv(descriptor, [pages[pair[0]]], pair[1]), pairs, number)
+
+    def prepare() -> None:
+        evict([path])
+        pages.fill(0)
+
+    ring = bare_ring(path, np.stack([rows, numbers], 1) * size, size, [64, 256], "touched")
+    return Job(
+        f"Read {count:,} scattered blocks of 32 KiB",
+        lambda: file.pread_many(pages, rows * size, blocks=numbers).result(),
+        [
+            Rival("Threads with `preadv`", {str(n): functools.partial(threads, n) for n in (16, 64)}, 2),
+            Rival("A bare ring", ring, 0.9, False),
+        ],
+        prepare,
+        lambda _: np.array_equal(pages[numbers], stored[rows]),
+        count * size,
+        kept=0,
+        measures_memory=False,
+    )
+
+
 ROWS = {
     "cold": lambda setup: load(setup, cold=True),
     "warm": lambda setup: load(setup, cold=False),
     "save": save,
+    "blocks": blocks,
 }
