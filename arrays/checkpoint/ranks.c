@@ -84,7 +84,12 @@ int ranks_agree(const struct ranks *ranks, int status)
     if (broken || first == group->size)
         return broken;
     broken = communicated(group->broadcast(group->context, &failure, sizeof failure, first));
-    return broken ? broken : FAIL(-failure.status, "%s (on rank %d)", failure.text, first);
+    if (broken)
+        return broken;
+    /* A failure that the ranks have agreed on before says where it was already. */
+    return strstr(failure.text, " (on rank ")
+               ? failure_raise(&failure)
+               : FAIL(-failure.status, "%s (on rank %d)", failure.text, first);
 }
 
 int ranks_least(const struct ranks *ranks, int *value)

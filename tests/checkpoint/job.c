@@ -79,7 +79,7 @@ void flip_found(uint64_t step, const void *bytes, size_t size, off_t offset)
     char *file = malloc(length);
     ASSERT_EQ(pread(fd, file, length, 0), length);
     close(fd);
-    const char *found = memmem(file + 4096, length - 4096, bytes, size);
+    const char *found = memmem(file, length, bytes, size);
     cr_assert(found);
     flip_byte(step, found - file + offset);
     free(file);
@@ -133,6 +133,8 @@ static int run(struct job *job, bool saving)
         cr_assert_str_eq(world.sentences[i], world.sentences[0]);
         ASSERT_EQ(world.results[i], world.results[0]);
     }
+    const char *blame = strstr(world.sentences[0], "(on rank");
+    cr_assert(!blame || !strstr(blame + 1, "(on rank"), "%s", world.sentences[0]);
     memcpy(job_sentence, world.sentences[0], sizeof job_sentence);
     return world.results[0];
 }

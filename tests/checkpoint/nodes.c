@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #define RANKS 3
@@ -115,6 +116,7 @@ static int run_rank(int rank, bool waits)
     const sluice_checkpoint_options options = {sizeof options, &group, .keep = 1};
     const sluice_part part = {&grid, cells[rank], starts[rank], .count = one_row};
     sluice_checkpoint *checkpoint;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (rank == controls->victim)
         controls->victim_process = getpid();
     if (sluice_checkpoint_open(nodes[rank], &options, &checkpoint) ||

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -144,19 +145,14 @@ static void run_ranks(int size)
 {
     last = size - 1;
     group_create(2);
-    pid_t ranks[2];
     for (int i = 0; i < 2; i++)
-        if ((ranks[i] = fork()) == 0) {
+        if (fork() == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
             run_rank(i * last);
             _exit(0);
         }
-    for (int i = 0, status; i < 2; i++) {
-        const pid_t ended = wait(&status);
-        /* The other would wait for it for ever. */
-        if (status && i == 0)
-            kill(ranks[ended == ranks[0]], SIGKILL);
-        REQUIRE(status == 0);
-    }
+    for (int i = 0, status; i < 2; i++)
+        REQUIRE(wait(&status) > 0 && status == 0);
 }
 
 #define SIDE 32 /* In patches. */

@@ -272,6 +272,19 @@ static void check_stored(unsigned version)
         slab_check(&slabs[i], 7);
         slab_destroy(&slabs[i]);
     }
+    sluice_checkpoint_release(again.info);
+
+    struct slab columns[7];
+    again = (struct job){.step = 7};
+    for (unsigned i = 0; i < 7; i++) {
+        columns[i] = (struct slab){plate, {0, i}, {5, 1}, .memory = IN_HOST};
+        job_add(&again, (int)i, slab_create(&columns[i]));
+    }
+    ASSERT_JOB_DONE(job_restore(&again));
+    for (int i = 0; i < 7; i++) {
+        slab_check(&columns[i], 7);
+        slab_destroy(&columns[i]);
+    }
     sluice_checkpoint_release(info);
     sluice_checkpoint_release(again.info);
 }
