@@ -70,8 +70,9 @@ Test(merging, a_bad_block_fails_only_the_write_that_covers_it)
     struct test_file file = test_file_create(COUNT * PAGE, O_RDWR | O_DIRECT);
     struct test_buffer buffer = test_buffer_create(IN_DEVICE, COUNT * PAGE);
     for (size_t i = 0; i < COUNT; i++)
-        requests[i] = i == bad ? write_request(file.handle, buffer.base, PAGE, bad * PAGE, 0)
-                               : expected_write(&file, &buffer, PAGE, i * PAGE, i * PAGE);
+        requests[i] = i == bad
+                          ? write_request(file.handle, buffer.base, PAGE, (hoff_t)(i * PAGE), 0)
+                          : expected_write(&file, &buffer, PAGE, i * PAGE, i * PAGE);
     faults->bad_offset = bad * PAGE;
     faults->error = ENOSPC;
     run_requests();

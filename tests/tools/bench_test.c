@@ -212,9 +212,10 @@ Test(bench, cufile_runs_its_sync_batch_and_stream_calls_as_the_peer)
 
 Test(bench, another_hipfile_is_a_named_peer_and_sits_out_the_rows_that_it_cannot_run)
 {
+    static const char peer[] = "theirs-0.2=" OTHER_HIPFILE;
     setenv("OTHER_LIBRARY", "no-streams", 1);
-    const struct run *run = BENCH("--json", "--peer", "theirs-0.2=" OTHER_HIPFILE, "--rows",
-                                  "sync-4k,batch-4k-host,streams-64k");
+    const struct run *run =
+        BENCH("--json", "--peer", peer, "--rows", "sync-4k,batch-4k-host,streams-64k");
     assert_status(run, 0);
     assert_ran(contender(run, "sync-4k", "theirs-0.2"));
     cr_assert_eq(number_of(figure(run, "sync-4k", "library speed / theirs-0.2"), "target"), 1);
