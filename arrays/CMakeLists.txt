@@ -15,6 +15,7 @@ target_compile_definitions(sluice_arrays PRIVATE SLUICE_VERSION="${PROJECT_VERSI
 target_link_libraries(sluice_arrays PUBLIC hipfile sluice_base_archive
                                            PkgConfig::JANSSON PkgConfig::LIBZIP
                                            PkgConfig::ISAL PkgConfig::ZLIB PkgConfig::XXHASH
+                                           PkgConfig::URING
                                            ${CMAKE_DL_LIBS})
 
 # The command has the name `sluice`. No HIP runtime is linked: libhipfile finds it.

@@ -159,7 +159,7 @@ int source_rename(struct sluice_source *source, const char *prefix, size_t lengt
     return 0;
 }
 
-static int read_headers(struct sluice_source *source, unsigned flags)
+int source_open_file(struct sluice_source *source)
 {
     struct stat status;
     const int fd = file_open(source->location, O_RDONLY, &status);
@@ -172,19 +172,26 @@ static int read_headers(struct sluice_source *source, unsigned flags)
     /* Mounts of object stores renumber their inodes, so those count only where they must. */
     if (status.st_mtim.tv_sec + TIME_STEP_SECONDS >= time(NULL))
         source->inode = status.st_ino;
+    return fd;
+}
 
+int source_read_headers(struct sluice_source *source, struct input *input)
+{
+    errno = 0;
+    const int status = format_read(input, source);
+    /* Jansson and libzip may call that damage, and a damaged file may be skipped. */
+    return status == -EBADMSG && errno == ENOMEM ? FAIL_MEMORY() : status;
+}
+
+static int read_headers(struct sluice_source *source, unsigned flags)
+{
+    const int fd = source_open_file(source);
+    if (fd < 0)
+        return fd;
     struct input input;
     int error = input_start(&input, fd, source->size);
-    errno = 0;
     if (!error && !(flags & NO_HEADERS))
-        error = format_read(&input, source);
-    /* Jansson and libzip may call that damage, and a damaged file may be skipped. */
-    if (error == -EBADMSG && errno == ENOMEM)
-        error = FAIL_MEMORY();
-    if (!error && (flags & KEEP_CONTENTS) && source->size <= TINY_FILE_SIZE) {
-        source->contents = input.window;
-        input.window = NULL;
-    }
+        error = source_read_headers(source, &input);
     free(input.window);
     close(fd);
     return error;

@@ -10,8 +10,6 @@
 #define ACCESS_FLAGS (SLUICE_CACHED | SLUICE_DIRECT)
 /* A file of up to this size is read whole with its header, which costs the drive no more. */
 #define TINY_FILE_SIZE (32 * 1024)
-/* Beside the public flags: keep those bytes, for a load that follows at once. */
-#define KEEP_CONTENTS (1u << 31)
 /* Only note which file it is, for a caller that adds the arrays. */
 #define NO_HEADERS (1u << 30)
 
@@ -44,7 +42,7 @@ struct sluice_source {
     uint64_t size;
     struct timespec modified;
     ino_t inode;    /* 0 where the time alone tells a replacement apart. */
-    char *contents; /* With KEEP_CONTENTS, or NULL. */
+    char *contents; /* All its bytes, or NULL. Plans then copy from them. */
 
     /* Only if it stays open, and then for this process alone. */
     hipFileHandle_t handle;
@@ -83,6 +81,10 @@ int source_rename(struct sluice_source *source, const char *prefix, size_t lengt
 /* Reads the headers. Errors name the file. */
 int source_open(const char *directory, const char *path, unsigned flags,
                 struct sluice_source **source);
+/* Its two halves, whose errors do not. The first notes which file it is, and gives a descriptor. */
+int source_open_file(struct sluice_source *source);
+struct input;
+int source_read_headers(struct sluice_source *source, struct input *input);
 /* Gives a descriptor, if the file is still the one whose headers were read. */
 int source_reopen(const struct sluice_source *source);
 

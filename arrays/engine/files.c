@@ -10,8 +10,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Below this, a trip to the drive for each request costs more than the cache's copy saves. */
-#define LEAST_DIRECT_READ (64 * 1024)
 #define PROBES 16
 #define PAGES_FOR_A_PROBE 64
 /* Jobs take an eighth of the process's descriptors, and a direct file may need a second one. */
@@ -84,6 +82,11 @@ static bool is_mostly_cached(int fd, uint64_t file_size, const struct demand *de
     if (map != MAP_FAILED)
         munmap(map, map_size);
     return 2 * cached > probes;
+}
+
+bool file_is_mostly_cached(int fd, uint64_t size)
+{
+    return is_mostly_cached(fd, size, &(struct demand){.end = size});
 }
 
 static struct demand demand_of(const struct extent *extents, size_t count)

@@ -5,6 +5,9 @@
 
 #include "arrays/plan/plan.h"
 
+/* Below this, a trip to the drive for each request costs more than the cache's copy saves. */
+#define LEAST_DIRECT_READ (64 * 1024)
+
 struct open_file {
     hipFileHandle_t handle;
     int fd; /* The handle's, for advice, or -1. */
@@ -21,6 +24,9 @@ void open_file_release(struct open_file *file);
 
 /* Whether a job that can wait, or do without, should not open another. */
 bool open_files_are_many(void);
+
+/* Of a file that is not empty. Asking may read a page. */
+bool file_is_mostly_cached(int fd, uint64_t size);
 
 /* Reads what must be there, from `enough` to `size` bytes, into the library's own memory. */
 int open_file_read(const struct open_file *file, void *bytes, size_t size, size_t enough,

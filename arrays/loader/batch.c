@@ -4,8 +4,9 @@
 #include "arrays/engine/engine.h"
 #include "arrays/support/list.h"
 
-struct stack {
-    sluice_array array;
+struct column {
+    _Atomic(sluice_block *) block;
+    sluice_array stacked;
     uint64_t shape[SLUICE_MAX_DIMS];
 };
 
@@ -19,7 +20,7 @@ struct batch *batch_create(size_t capacity)
     batch->sources = LIST_NEW(struct sluice_source *, capacity);
     if (batch->indices && batch->sources)
         return batch;
-    batch_free(batch);
+    batch_free(batch, SLUICE_NO_STREAM);
     return NULL;
 }
 
@@ -28,17 +29,19 @@ int batch_set_fields(struct batch *batch, size_t count)
     size_t total;
     if (__builtin_mul_overflow(count, batch->capacity, &total))
         return FAIL_MEMORY();
-    batch->public.field_count = count;
     batch->public.fields = batch->fields = LIST_NEW(sluice_field, count);
-    batch->stacks = LIST_NEW(struct stack, count);
+    batch->columns = LIST_NEW(struct column, count);
     batch->parts = LIST_NEW(sluice_part, total);
-    batch->arrays = LIST_NEW(sluice_array, total);
-    return batch->fields && batch->stacks && batch->parts && batch->arrays ? 0 : FAIL_MEMORY();
+    batch->samples = LIST_NEW(struct sample, total);
+    if (!batch->fields || !batch->columns || !batch->parts || !batch->samples)
+        return FAIL_MEMORY();
+    batch->public.field_count = count;
+    return 0;
 }
 
-sluice_array *batch_next_array(const struct batch *batch, size_t field)
+struct sample *batch_next_sample(const struct batch *batch, size_t field)
 {
-    return &batch->arrays[field * batch->capacity + batch->public.count];
+    return &batch->samples[field * batch->capacity + batch->public.count];
 }
 
 bool batch_accept(struct batch *batch, uint64_t index, uint64_t max_bytes)
@@ -46,7 +49,7 @@ bool batch_accept(struct batch *batch, uint64_t index, uint64_t max_bytes)
     /* Capped where no allocation can succeed, so that sums cannot wrap. */
     uint64_t bytes = batch->bytes;
     for (size_t field = 0; field < batch->public.field_count; field++)
-        bytes = lesser(bytes + batch_next_array(batch, field)->size, INT64_MAX);
+        bytes = lesser(bytes + batch_next_sample(batch, field)->array.size, INT64_MAX);
     if (max_bytes && bytes > max_bytes && batch->public.count)
         return false;
     batch->bytes = bytes;
@@ -54,68 +57,113 @@ bool batch_accept(struct batch *batch, uint64_t index, uint64_t max_bytes)
     return true;
 }
 
-static const sluice_array *stack_up(struct stack *stack, const sluice_array *samples, size_t count,
-                                    const sluice_field *field)
+/* A sample's array describes it in memory, where big-endian numbers have been swapped. */
+static void show_as_native(struct sample *sample)
 {
-    if (samples->ndim == SLUICE_MAX_DIMS)
+    sluice_array *array = &sample->array;
+    const sluice_dtype native = array->dtype ? SLUICE_OTHER : sluice_native_dtype(array);
+    if (native) {
+        sample->swapped_from = array->descr;
+        array->dtype = native;
+        array->descr = dtype_numpy_name(native);
+    }
+}
+
+static const sluice_array *stack_up(struct column *column, const struct sample *samples,
+                                    size_t count, const sluice_field *field)
+{
+    const sluice_array *first = &samples->array;
+    if (first->ndim == SLUICE_MAX_DIMS)
         return NULL;
     for (size_t i = 0; i < count; i++)
-        if (!arrays_match(samples, &samples[i], 0) || array_order_matters(&samples[i]))
+        if (!arrays_match(first, &samples[i].array, 0) || array_order_matters(&samples[i].array))
             return NULL;
-    stack->shape[0] = count;
-    memcpy(stack->shape + 1, samples->shape, samples->ndim * sizeof *stack->shape);
-    stack->array = (sluice_array){.name = field->name,
-                                  .dtype = samples->dtype,
-                                  .ndim = samples->ndim + 1,
-                                  .shape = stack->shape,
-                                  .descr = samples->descr,
-                                  .size = field->size};
-    return &stack->array;
+    column->shape[0] = count;
+    memcpy(column->shape + 1, first->shape, first->ndim * sizeof *column->shape);
+    column->stacked = (sluice_array){.name = field->name,
+                                     .dtype = first->dtype,
+                                     .ndim = first->ndim + 1,
+                                     .shape = column->shape,
+                                     .descr = first->descr,
+                                     .size = field->size};
+    return &column->stacked;
 }
 
-/* Gives the size of the block. With a NULL `data`, that is all it does. */
-static uint64_t lay_out(struct batch *batch, char *data)
+/* Leaves a gap only after a narrower dtype. */
+static uint64_t place_after(uint64_t end, const sluice_array *array)
 {
-    uint64_t end = 0;
-    for (size_t f = 0; f < batch->public.field_count; f++) {
-        const sluice_array *arrays = batch->arrays + f * batch->capacity;
-        sluice_part *parts = batch->parts + f * batch->capacity;
-        const uint64_t start = end = align_up(end, FIELD_ALIGNMENT);
-        for (size_t i = 0; i < batch->public.count; i++) {
-            /* Leaves a gap only after a narrower dtype. */
-            end = align_up(end, greater(sluice_dtype_bits(arrays[i].dtype) / 8, 1));
-            if (data)
-                parts[i] = (sluice_part){.array = &arrays[i], .data = data + end};
-            end += arrays[i].size;
-        }
-        if (!data)
-            continue;
-        sluice_field *field = &batch->fields[f];
-        field->data = data + start;
-        field->size = end - start;
-        field->samples = parts;
-        field->stacked = stack_up(&batch->stacks[f], arrays, batch->public.count, field);
+    return align_up(end, greater(sluice_dtype_bits(array->dtype) / 8, 1));
+}
+
+static int lay_out(struct batch *batch, size_t number, struct blocks *blocks)
+{
+    sluice_field *field = &batch->fields[number];
+    struct sample *samples = batch->samples + number * batch->capacity;
+    sluice_part *parts = batch->parts + number * batch->capacity;
+    for (size_t i = 0; i < batch->public.count; i++) {
+        show_as_native(&samples[i]);
+        field->size = place_after(field->size, &samples[i].array) + samples[i].array.size;
     }
-    return end;
+    field->stacked = stack_up(&batch->columns[number], samples, batch->public.count, field);
+    field->samples = parts;
+    sluice_block *block = NULL;
+    /* With a byte between them, the plan cannot join the reads of two blocks. */
+    const int status = blocks_take(blocks, field->size + 1, !field->stacked, &block);
+    batch->columns[number].block = block;
+    if (status)
+        return status;
+    field->data = block->data;
+    for (uint64_t i = 0, end = 0; i < batch->public.count; end += samples[i++].array.size) {
+        end = place_after(end, &samples[i].array);
+        parts[i] = (sluice_part){.array = &samples[i].array, .data = block->data + end};
+    }
+    return 0;
 }
 
-static int load(const struct batch *batch, bool on_host, const atomic_bool *cancelled)
+static bool is_plain(const struct sample *sample)
 {
-    struct plan plan = {.one_allocation = true};
+    const sluice_array *array = &sample->array;
+    return !array->source ||
+           !(array->encoding || array->strides || array->source->plan_part || sample->swapped_from);
+}
+
+static int plan_encoded(struct plan *plan, const struct sample *sample, void *memory)
+{
+    sluice_array stored = sample->array;
+    sluice_part part = {.array = &stored, .data = memory};
+    if (sample->swapped_from) {
+        part.dtype = stored.dtype;
+        stored.dtype = SLUICE_OTHER;
+        stored.descr = sample->swapped_from;
+    }
+    const size_t first = plan->count;
+    const int status = plan_add_part(plan, &part);
+    if (!status && plan->count > first && *sample->name)
+        plan->extents[first].name = sample->name;
+    return status;
+}
+
+static int plan_field(struct plan *plan, const struct sample *samples, const sluice_part *parts,
+                      size_t count)
+{
     int status = 0;
-    for (size_t f = 0; f < batch->public.field_count; f++) {
-        for (size_t i = 0; i < batch->public.count && !status; i++) {
-            const sluice_part *part = &batch->fields[f].samples[i];
-            const sluice_array *array = part->array;
-            if (on_host && array->source->contents && !array->encoding)
-                memcpy(part->data, array->source->contents + array->offset, array->size);
-            else
-                status = plan_add_part(&plan, part);
+    for (size_t i = 0, next; i < count && !status; i = next) {
+        const sluice_array *array = &samples[i].array;
+        next = i + 1;
+        if (!is_plain(&samples[i])) {
+            status = plan_encoded(plan, &samples[i], parts[i].data);
+            continue;
         }
+        /* Rows in their order are one range. */
+        uint64_t size = array->size;
+        while (next < count && is_plain(&samples[next]) &&
+               samples[next].array.source == array->source &&
+               samples[next].array.offset == array->offset + size &&
+               parts[next].data == (char *)parts[i].data + size)
+            size += samples[next++].array.size;
+        if (size)
+            status = plan_add_range(plan, array->source, array->offset, parts[i].data, size);
     }
-    if (!status)
-        status = engine_run(&plan, cancelled);
-    plan_free(&plan);
     return status;
 }
 
@@ -125,32 +173,37 @@ int batch_fill(struct batch *batch, struct blocks *blocks, const atomic_bool *ca
     batch->public.skipped_count = batch->skipped.count;
     if (batch->public.count == 0)
         return 0;
-    int status = batch->bytes < INT64_MAX / 2
-                     ? blocks_take(blocks, lay_out(batch, NULL), &batch->block)
-                     : FAIL_MEMORY();
-    if (status)
-        return status;
-    lay_out(batch, batch->block->data);
-    const sluice_memory memory = blocks->options.memory;
-    status = load(batch, memory == SLUICE_HOST || memory == SLUICE_PINNED, cancelled);
-    /* After a failure, a read that hipFile gave up on may still be looking at them. */
-    for (size_t i = 0; i < batch->public.count && !status && batch->sources[i]; i++) {
-        free(batch->sources[i]->contents);
-        batch->sources[i]->contents = NULL;
-    }
+    struct plan plan = {.one_allocation = true};
+    int status = batch->bytes < INT64_MAX / 4 ? 0 : FAIL_MEMORY();
+    for (size_t f = 0; f < batch->public.field_count && !status; f++)
+        if (!(status = lay_out(batch, f, blocks)))
+            status = plan_field(&plan, batch->samples + f * batch->capacity,
+                                batch->fields[f].samples, batch->public.count);
+    if (!status)
+        return engine_run(&plan, cancelled);
+    plan_free(&plan);
     return status;
 }
 
-void batch_free(struct batch *batch)
+sluice_block *sluice_batch_take(const sluice_batch *batch, size_t field)
 {
+    if (!batch || field >= batch->field_count)
+        return NULL;
+    return atomic_exchange(&((const struct batch *)batch)->columns[field].block, NULL);
+}
+
+void batch_free(struct batch *batch, hipStream_t stream)
+{
+    for (size_t field = 0; field < batch->public.field_count; field++)
+        sluice_block_release(batch->columns[field].block, stream);
     for (size_t i = 0; i < batch->public.count; i++)
         source_release(batch->sources[i]);
     listing_free(&batch->skipped);
     free((void *)batch->sources);
     free(batch->indices);
     free(batch->fields);
-    free(batch->stacks);
+    free(batch->columns);
     free(batch->parts);
-    free(batch->arrays);
+    free(batch->samples);
     free(batch);
 }

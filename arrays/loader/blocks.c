@@ -1,156 +1,172 @@
 #include "arrays/loader/blocks.h"
 
+#include "arrays/engine/gpu.h"
 #include "arrays/support/list.h"
 
-#define PAGE 4096
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
-int blocks_start(struct blocks *blocks, const sluice_loader_options *options)
+#define PAGE 4096
+#define ALIGNMENT 256
+#define MOST_SLACK (1 << 20)
+
+struct blocks {
+    sluice_loader_options options;
+    int device;
+    pid_t process;
+    atomic_size_t references; /* The loader's, and one for each block that is out. */
+
+    pthread_mutex_t lock; /* Guards the rest. */
+    sluice_block *oldest;
+    size_t idle_count, keep;
+    sluice_block *retired; /* Nothing tells when their streams are done with them. */
+};
+
+int blocks_create(const sluice_loader_options *options, struct blocks **blocks)
 {
-    *blocks = (struct blocks){.options = *options};
-    pthread_mutex_init(&blocks->lock, NULL);
     if (options->memory > SLUICE_CUSTOM)
         return FAIL(EINVAL, "%d is not a kind of memory", (int)options->memory);
     if ((options->memory == SLUICE_CUSTOM) != (options->allocate != NULL))
         return FAIL(EINVAL, "SLUICE_CUSTOM and `allocate` go together");
-    if (options->memory != SLUICE_PINNED && options->memory != SLUICE_DEVICE)
-        return 0;
-    const int status = hip_bind(&blocks->hip);
-    return status ? status
-                  : hip_status(blocks->hip, blocks->hip->GetDevice(&blocks->device),
-                               "cannot find the device");
-}
-
-static void *allocate_host(size_t size)
-{
-    void *data;
-    return posix_memalign(&data, size < 16 * PAGE ? FIELD_ALIGNMENT : PAGE, size) ? NULL : data;
-}
-
-static void *allocate(const struct blocks *blocks, size_t size)
-{
-    const struct hip *hip = blocks->hip;
-    void *data = NULL;
-    if (blocks->options.memory == SLUICE_CUSTOM)
-        return blocks->options.allocate(blocks->options.context, size);
-    if (blocks->options.memory == SLUICE_HOST)
-        return allocate_host(size);
-    hipError_t error = hip->SetDevice(blocks->device);
-    if (error == hipSuccess)
-        error = blocks->options.memory == SLUICE_PINNED ? hip->HostMalloc(&data, size, 0)
-                                                        : hip->Malloc(&data, size);
-    return error == hipSuccess ? data : NULL;
-}
-
-static int wait_until_unused(struct block *block)
-{
-    const struct hip *hip;
-    if (!block->last_use || hip_bind(&hip))
-        return 0;
-    const hipError_t error = hip->EventSynchronize(block->last_use);
-    (void)hip->EventDestroy(block->last_use);
-    block->last_use = NULL;
-    return hip_status(hip, error, "the stream that used a batch failed");
-}
-
-static void destroy(const struct blocks *blocks, struct block *block)
-{
-    wait_until_unused(block);
-    if (blocks->options.memory == SLUICE_HOST)
-        free(block->data);
-    else if (blocks->options.memory == SLUICE_PINNED)
-        (void)blocks->hip->HostFree(block->data);
-    else if (blocks->options.memory == SLUICE_DEVICE)
-        (void)blocks->hip->Free(block->data);
-    else if (blocks->options.deallocate)
-        blocks->options.deallocate(blocks->options.context, block->data, block->size);
-    free(block);
-}
-
-/* The oldest that is large enough, or else the oldest. */
-static struct block *take_idle(struct blocks *blocks, size_t size)
-{
-    pthread_mutex_lock(&blocks->lock);
-    struct block **link = &blocks->oldest;
-    while (*link && (*link)->size < size)
-        link = &(*link)->next;
-    link = *link ? link : &blocks->oldest;
-    struct block *block = *link;
-    if (block) {
-        *link = block->next;
-        blocks->idle_count--;
-    }
-    pthread_mutex_unlock(&blocks->lock);
-    return block;
-}
-
-int blocks_take(struct blocks *blocks, size_t size, struct block **taken)
-{
-    struct block *block = take_idle(blocks, size);
-    if (block && block->size >= size) {
-        *taken = block;
-        return wait_until_unused(block);
-    }
-    /* Batches differ in size, then, and freeing device memory waits for the whole device. */
-    if (block && blocks->options.memory != SLUICE_CUSTOM)
-        size += size / 8;
-    if (block)
-        destroy(blocks, block);
-    if (!(block = LIST_NEW(struct block, 1)))
+    int device = 0;
+    const bool needs_gpu = options->memory == SLUICE_PINNED || options->memory == SLUICE_DEVICE;
+    const int status = needs_gpu ? gpu_current_device(&device) : 0;
+    if (status)
+        return status;
+    if (!(*blocks = malloc(sizeof **blocks)))
         return FAIL_MEMORY();
-    block->size = align_up(greater(size, 1), FIELD_ALIGNMENT);
-    if (!(block->data = allocate(blocks, block->size))) {
-        free(block);
-        return FAIL(ENOMEM, "there is no memory for a batch of %zu bytes", size);
-    }
-    *taken = block;
+    **blocks = (struct blocks){*options, device, getpid(), .references = 1};
+    pthread_mutex_init(&(*blocks)->lock, NULL);
     return 0;
 }
 
-static void mark_last_use(struct block *block, hipStream_t stream)
+static int allocate(const struct blocks *blocks, size_t size, void **data)
 {
-    const struct hip *hip;
-    hipEvent_t event;
-    if (stream == SLUICE_NO_STREAM || hip_bind(&hip))
+    const sluice_loader_options *options = &blocks->options;
+    if (options->memory == SLUICE_CUSTOM)
+        *data = options->allocate(options->context, size);
+    else if (options->memory != SLUICE_HOST)
+        return gpu_allocate(options->memory, blocks->device, size, data);
+    else if (posix_memalign(data, size < 16 * PAGE ? ALIGNMENT : PAGE, size))
+        *data = NULL;
+    return *data ? 0 : FAIL_MEMORY();
+}
+
+static int wait_until_unused(sluice_block *block)
+{
+    const int status = fence_wait(block->last_use);
+    fence_release(block->last_use);
+    block->last_use = NULL;
+    return status;
+}
+
+/* With those that follow it. */
+static void destroy(const struct blocks *blocks, sluice_block *block)
+{
+    const sluice_loader_options *options = &blocks->options;
+    for (sluice_block *next; block; block = next) {
+        next = block->next;
+        wait_until_unused(block);
+        if (options->memory == SLUICE_HOST)
+            free(block->data);
+        else if (options->memory != SLUICE_CUSTOM)
+            gpu_free(options->memory, blocks->device, block->data);
+        else if (options->deallocate)
+            options->deallocate(options->context, block->data, block->size);
+        free(block);
+    }
+}
+
+static void release(struct blocks *blocks)
+{
+    if (--blocks->references)
         return;
-    if (hip->EventCreateWithFlags(&event, hipEventDisableTiming | hipEventBlockingSync) ==
-        hipSuccess) {
-        if (hip->EventRecord(event, stream) == hipSuccess) {
-            block->last_use = event;
-            return;
-        }
-        (void)hip->EventDestroy(event);
-    }
-    /* As for a stream of another device than the current one. */
-    (void)hip->StreamSynchronize(stream);
-}
-
-void blocks_return(struct blocks *blocks, struct block *block, hipStream_t stream, size_t keep)
-{
-    mark_last_use(block, stream);
-    pthread_mutex_lock(&blocks->lock);
-    /* While the loader runs, the caller is not made to wait for its stream. */
-    const bool kept = blocks->idle_count < keep || (keep && block->last_use);
-    if (kept) {
-        struct block **link = &blocks->oldest;
-        while (*link)
-            link = &(*link)->next;
-        *link = block;
-        block->next = NULL;
-        blocks->idle_count++;
-    }
-    pthread_mutex_unlock(&blocks->lock);
-    if (!kept)
-        destroy(blocks, block);
-}
-
-void blocks_trim(struct blocks *blocks)
-{
-    for (struct block *block; (block = take_idle(blocks, 0));)
-        destroy(blocks, block);
-}
-
-void blocks_stop(struct blocks *blocks)
-{
-    blocks_trim(blocks);
+    destroy(blocks, blocks->retired);
     pthread_mutex_destroy(&blocks->lock);
+    free(blocks);
+}
+
+/* Called with the lock. */
+static sluice_block *unlink_idle(struct blocks *blocks, sluice_block **link)
+{
+    sluice_block *block = *link;
+    if (block) {
+        *link = block->next;
+        block->next = NULL;
+        blocks->idle_count--;
+    }
+    return block;
+}
+
+int blocks_take(struct blocks *blocks, size_t size, bool varies, sluice_block **taken)
+{
+    size = align_up(size, ALIGNMENT);
+    const size_t largest = size + (varies ? size : lesser(size, MOST_SLACK - ALIGNMENT));
+    pthread_mutex_lock(&blocks->lock);
+    sluice_block **link = &blocks->oldest;
+    while (*link && ((*link)->size < size || (*link)->size > largest))
+        link = &(*link)->next;
+    sluice_block *block = unlink_idle(blocks, link);
+    pthread_mutex_unlock(&blocks->lock);
+
+    if (!block) {
+        /* Room for the next batch too, since freeing device memory waits for the whole device. */
+        size += varies ? align_up(size / 8, ALIGNMENT) : 0;
+        void *data;
+        const int status =
+            (block = malloc(sizeof *block)) ? allocate(blocks, size, &data) : FAIL_MEMORY();
+        if (status) {
+            free(block);
+            error_prefix("there is no memory for a batch of %zu bytes", size);
+            return status;
+        }
+        *block = (sluice_block){data, size, .pool = blocks};
+    }
+    blocks->references++;
+    *taken = block;
+    return wait_until_unused(block);
+}
+
+void sluice_block_release(sluice_block *block, hipStream_t stream)
+{
+    /* In a forked child, a thread that is gone may hold the lock. */
+    if (!block || block->pool->process != getpid())
+        return;
+    struct blocks *blocks = block->pool;
+    const bool fenced = fence_create(stream, &block->last_use) == 0;
+    sluice_block *surplus = NULL;
+    pthread_mutex_lock(&blocks->lock);
+    sluice_block **link = fenced ? &blocks->oldest : &blocks->retired;
+    while (*link)
+        link = &(*link)->next;
+    *link = block;
+    blocks->idle_count += fenced;
+    /* While the loader runs, the caller is not made to wait for its stream. */
+    if (blocks->idle_count > blocks->keep &&
+        (!blocks->keep || fence_has_passed(blocks->oldest->last_use)))
+        surplus = unlink_idle(blocks, &blocks->oldest);
+    pthread_mutex_unlock(&blocks->lock);
+    destroy(blocks, surplus);
+    release(blocks);
+}
+
+void blocks_keep(struct blocks *blocks, size_t count)
+{
+    pthread_mutex_lock(&blocks->lock);
+    blocks->keep = count;
+    pthread_mutex_unlock(&blocks->lock);
+}
+
+void blocks_close(struct blocks *blocks)
+{
+    if (!blocks)
+        return;
+    pthread_mutex_lock(&blocks->lock);
+    sluice_block *idle = blocks->oldest;
+    blocks->oldest = NULL;
+    blocks->idle_count = blocks->keep = 0;
+    pthread_mutex_unlock(&blocks->lock);
+    destroy(blocks, idle);
+    release(blocks);
 }

@@ -1,14 +1,11 @@
-/* A data set with a sample in each file. */
+#include "arrays/loader/files.h"
 
-#include "arrays/loader/dataset.h"
-#include "arrays/open/opener.h"
 #include "arrays/support/list.h"
 
 #define LEAST_WINDOW 256
 
 struct files {
-    struct dataset dataset;
-    struct listing listing;
+    const sluice_dataset *dataset;
     const struct order *order;
     struct opener *opener;
     struct sluice_source *first; /* Whose fields all must have. */
@@ -17,21 +14,31 @@ struct files {
 static const char *path_of_turn(const void *context, uint64_t number)
 {
     const struct files *files = context;
-    return files->listing.paths[order_sample(files->order, number)];
+    return files->dataset->files.paths[order_sample(files->order, number)];
 }
 
-static int start(struct dataset *dataset, const struct order *order)
+static int parse_nothing(void *context, uint64_t number, struct input *input)
 {
-    struct files *files = (struct files *)dataset;
-    const unsigned flags = order->options.flags;
-    const size_t largest_batch = lesser(order->options.batch_size, order->samples);
-    const struct opener_plan plan = {.path_of = path_of_turn,
-                                     .context = files,
-                                     .count = order->length,
-                                     .window = greater(LEAST_WINDOW, 2 * largest_batch),
-                                     .flags = flags | (flags & SLUICE_DIRECT ? 0 : KEEP_CONTENTS)};
-    files->order = order;
-    return opener_start(&plan, &files->opener);
+    (void)context, (void)number, (void)input;
+    return 0;
+}
+
+int files_start(const sluice_dataset *dataset, const struct order *order, struct files **files)
+{
+    if (!(*files = malloc(sizeof **files)))
+        return FAIL_MEMORY();
+    **files = (struct files){.dataset = dataset, .order = order};
+    const size_t largest_batch = lesser(order->options.batch_size, dataset->info.samples);
+    const struct opener_plan plan = {
+        .path_of = path_of_turn,
+        .context = *files,
+        .count = order->length,
+        .window = greater(LEAST_WINDOW, 2 * largest_batch),
+        .flags = dataset->flags,
+        .directory = dataset->directory,
+        .keep_contents = true,
+        .parse = dataset->info.kind == SLUICE_BYTE_FILES ? parse_nothing : NULL};
+    return opener_start(&plan, &(*files)->opener);
 }
 
 static const char *field_name(const struct sluice_source *source, size_t field)
@@ -61,99 +68,85 @@ static int check_fields(struct files *files, struct sluice_source *source)
     return 0;
 }
 
-static int describe(struct files *files, struct sluice_source *source, struct batch *batch)
+static int describe_arrays(struct files *files, struct sluice_source *source, struct batch *batch)
 {
     int status = check_fields(files, source);
     if (!status && !batch->fields)
         status = batch_set_fields(batch, source->count);
     for (size_t i = 0; i < source->count && !status; i++) {
         batch->fields[i].name = field_name(files->first, i);
-        *batch_next_array(batch, i) = source->arrays[i];
+        batch_next_sample(batch, i)->array = source->arrays[i];
     }
     return status;
 }
 
-static int form(struct dataset *dataset, const struct order *order, uint64_t first,
-                struct batch *batch, size_t *used)
+static int describe_bytes(const struct sluice_source *source, const struct sluice_source *labels,
+                          uint64_t index, struct batch *batch)
 {
-    struct files *files = (struct files *)dataset;
+    const int status = batch->fields ? 0 : batch_set_fields(batch, labels ? 2 : 1);
+    if (status)
+        return status;
+    batch->fields[0].name = "data";
+    sample_of_bytes(batch_next_sample(batch, 0), source, "data", 0, source->size);
+    if (labels) {
+        struct sample *label = batch_next_sample(batch, 1);
+        batch->fields[1].name = "label";
+        sample_of_bytes(label, labels, "label", index * sizeof(int64_t), sizeof(int64_t));
+        label->array.dtype = SLUICE_INT64;
+        label->array.descr = "<i8";
+        label->array.ndim = 0;
+    }
+    return 0;
+}
+
+int files_form(struct files *files, uint64_t first, struct batch *batch, size_t *used)
+{
+    const sluice_dataset *dataset = files->dataset;
     if (!opener_wait(files->opener, batch->capacity))
         return FAIL(ECANCELED, "cancelled");
     int status = 0;
     for (*used = 0; *used < batch->capacity && !status; ++*used) {
-        const struct opened *opened = opener_peek(files->opener, *used);
+        struct opened *opened = opener_peek(files->opener, *used);
         if (!opened->source) {
-            status = opened_is_skippable(opened, order->options.flags)
+            status = opened_is_skippable(opened, dataset->flags)
                          ? listing_add(&batch->skipped, NULL, opened->problem)
                          : opened_raise(opened);
-        } else if (!(status = describe(files, opened->source, batch))) {
-            if (!batch_accept(batch, order_sample(order, first + *used),
-                              order->options.max_batch_bytes))
-                break;
-            batch->sources[batch->public.count - 1] = source_retain(opened->source);
+            continue;
         }
+        const uint64_t index = order_sample(files->order, first + *used);
+        status = dataset->info.kind == SLUICE_BYTE_FILES
+                     ? describe_bytes(opened->source, dataset->labels, index, batch)
+                     : describe_arrays(files, opened->source, batch);
+        if (status || !batch_accept(batch, index, files->order->options.max_batch_bytes))
+            break;
+        batch->sources[batch->public.count - 1] = opened->source;
+        opened->source = NULL;
     }
     opener_advance(files->opener, *used);
     return status;
 }
 
-static void interrupt(struct dataset *dataset)
+void files_drop_contents(struct files *files, const struct batch *batch)
 {
-    struct files *files = (struct files *)dataset;
-    if (files->opener)
+    for (size_t i = 0; i < batch->public.count; i++)
+        opener_drop_contents(files->opener, batch->sources[i]);
+}
+
+void files_interrupt(struct files *files)
+{
+    if (files && files->opener)
         opener_stop(files->opener);
 }
 
-static void stop(struct dataset *dataset)
+void files_stop(struct files *files)
 {
-    struct files *files = (struct files *)dataset;
-    opener_free(files->opener);
-    listing_free(&files->listing);
+    if (files)
+        opener_free(files->opener);
 }
 
-static void destroy(struct dataset *dataset)
+void files_free(struct files *files)
 {
-    source_release(((struct files *)dataset)->first);
-    free(dataset);
-}
-
-static int list_path(struct listing *listing, const char *path, size_t count, unsigned flags)
-{
-    static const char *const extensions[] = {".safetensors", ".npz", ".npy", NULL};
-    if (!paths_is_directory(path, count))
-        return listing_add(listing, NULL, path);
-    const bool only_npy = flags & SLUICE_ONLY_NPY;
-    const size_t before = listing->count;
-    const int status = listing_walk(listing, path, extensions + (only_npy ? 2 : 0));
-    if (status || listing->count > before)
-        return status;
-    return FAIL(ENOENT, "%s: found no .npy%s file", path, only_npy ? "" : ", .npz or .safetensors");
-}
-
-int sluice_loader_open_files(const char *const *paths, size_t count,
-                             const sluice_loader_options *options, sluice_loader **loader)
-{
-    if (!loader)
-        return FAIL(EINVAL, "the place for the loader is NULL");
-    *loader = NULL;
-    sluice_loader_options chosen;
-    int status = loader_options(options, &chosen);
-    if (status || (status = paths_check(paths, count)))
-        return status;
-    /* Otherwise a mistyped directory would be one bad sample, and might be skipped. */
-    struct stat lone;
-    if (count == 1 && stat(paths[0], &lone))
-        return FAIL_SYSTEM("%s", paths[0]);
-
-    struct listing listing = {0};
-    for (size_t i = 0; i < count && !status; i++)
-        status = list_path(&listing, paths[i], count, chosen.flags);
-    struct files *files = status ? NULL : malloc(sizeof *files);
-    if (!files) {
-        listing_free(&listing);
-        return status ? status : FAIL_MEMORY();
-    }
-    *files = (struct files){.dataset = {listing.count, start, form, interrupt, stop, destroy},
-                            .listing = listing};
-    return loader_start(&files->dataset, &chosen, loader);
+    if (files)
+        source_release(files->first);
+    free(files);
 }

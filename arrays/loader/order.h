@@ -7,10 +7,10 @@
 
 struct order {
     sluice_loader_options options;
-    uint64_t samples;
-    uint64_t first_share,
-        share;       /* This rank's, of the epoch that it starts in and of the others. */
-    uint64_t length; /* Turns in all. */
+    sluice_loader_state state; /* At the start. */
+    /* This rank's turns, of the epoch that it starts in and of the others, and this worker's. */
+    uint64_t first_share, share, first_part, part;
+    uint64_t length; /* This worker's turns in all. */
 };
 
 /* One sample's place. */
@@ -20,7 +20,8 @@ struct turn {
 };
 
 /* `options` have their defaults filled in. */
-int order_start(struct order *order, const sluice_loader_options *options, uint64_t samples);
+int order_start(struct order *order, const sluice_loader_options *options,
+                const sluice_dataset_info *dataset);
 
 struct turn order_turn(const struct order *order, uint64_t number);
 uint64_t order_sample(const struct order *order, uint64_t number);

@@ -1,98 +1,107 @@
-/* A data set whose samples are the rows of large arrays. */
+/* The index of a data set whose samples are the rows of large arrays, or of files of tokens. */
 
 #include "arrays/dtype.h"
+#include "arrays/formats/formats.h"
 #include "arrays/loader/dataset.h"
 #include "arrays/plan/plan.h"
 #include "arrays/support/list.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 
 struct shard {
-    sluice_array row; /* The first. It holds its source. */
     uint64_t end;     /* The number, in the whole field, of the row after its last. */
+    sluice_array row; /* The first. It holds its source. */
+};
+
+struct field {
+    struct shard *shards;
+    size_t count;
 };
 
 struct rows {
-    struct dataset dataset;
-    size_t fields, shards_per_field, count;
-    struct shard shards[];
+    struct field *fields;
+    size_t count;
+    json_t *numbers; /* Of the fields, by name. */
+    sluice_dtype token;
+    uint64_t sequence_length;
 };
 
-static sluice_array find_row(const struct rows *rows, size_t field, uint64_t index)
+static void find(const void *index, uint64_t number, size_t field, struct sample *sample)
 {
-    const struct shard *shards = rows->shards + field * rows->shards_per_field;
-    size_t low = 0;
-    for (size_t high = rows->shards_per_field - 1; low < high;) {
-        const size_t middle = (low + high) / 2;
-        if (shards[middle].end > index)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    sluice_array row = shards[low].row;
-    row.offset += (index - (low ? shards[low - 1].end : 0)) * row.size;
-    return row;
+    const struct field *all = &((const struct rows *)index)->fields[field];
+    const struct shard *shard = dataset_find_shard(all->shards, all->count, sizeof *shard, &number);
+    sample->array = shard->row;
+    sample->array.offset += number * shard->row.size;
 }
 
-static int form(struct dataset *dataset, const struct order *order, uint64_t first,
-                struct batch *batch, size_t *used)
+static void free_rows(void *index)
 {
-    const struct rows *rows = (const struct rows *)dataset;
-    const int status = batch_set_fields(batch, rows->fields);
-    if (status)
-        return status;
-    for (size_t field = 0; field < rows->fields; field++)
-        batch->fields[field].name = rows->shards[field * rows->shards_per_field].row.name;
-    for (*used = 0; *used < batch->capacity; ++*used) {
-        const uint64_t index = order_sample(order, first + *used);
-        for (size_t field = 0; field < rows->fields; field++)
-            *batch_next_array(batch, field) = find_row(rows, field, index);
-        if (!batch_accept(batch, index, order->options.max_batch_bytes))
-            break;
+    struct rows *rows = index;
+    for (struct field *field = rows->fields; rows->count--; field++) {
+        for (size_t i = 0; i < field->count; i++)
+            source_release((struct sluice_source *)field->shards[i].row.source);
+        free(field->shards);
     }
-    return 0;
-}
-
-static void destroy(struct dataset *dataset)
-{
-    struct rows *rows = (struct rows *)dataset;
-    for (size_t i = 0; i < rows->count; i++)
-        source_release((struct sluice_source *)rows->shards[i].row.source);
+    json_decref(rows->numbers);
+    free(rows->fields);
     free(rows);
 }
 
-static int check_shard(const sluice_array *array, const sluice_array *first)
+static int start(sluice_dataset *dataset)
+{
+    struct rows *rows = dataset->index = LIST_NEW(struct rows, 1);
+    dataset->find = find;
+    dataset->free_index = free_rows;
+    return rows && (rows->numbers = json_object()) ? 0 : FAIL_MEMORY();
+}
+
+static int add_field(sluice_dataset *dataset, const char *name)
+{
+    struct rows *rows = dataset->index;
+    if (!LIST_GROW(rows->fields, rows->count) ||
+        json_object_set_new_nocheck(rows->numbers, name, json_integer((json_int_t)rows->count)))
+        return FAIL_MEMORY();
+    rows->fields[rows->count++] = (struct field){0};
+    return listing_add(&dataset->fields, NULL, name);
+}
+
+static int check_shard(const sluice_array *array, const struct field *field)
 {
     if (array->ndim == 0)
         return FAIL(EINVAL, "a scalar has no rows");
     if (array_order_matters(array))
         return FAIL(ENOTSUP, "its rows are scattered, since it is in Fortran order: save it with "
                              "numpy.ascontiguousarray");
+    if (array->strides || array->source->plan_part)
+        return FAIL(ENOTSUP, "its rows are scattered in the file: save a contiguous copy");
+    if (array->encoding && array->encoding->deflated_size)
+        return FAIL(ENOTSUP, "it is compressed, so a row cannot be read alone: save it with "
+                             "numpy.savez");
     if (array->shape[0] && array->size % array->shape[0])
         return FAIL(ENOTSUP, "its rows do not fill whole bytes");
+    const sluice_array *first = field->count ? field->shards->row.source->arrays : array;
     if (!arrays_match(array, first, 1))
         return FAIL(EINVAL, "its rows differ in dtype or shape from those in %s", first->path);
     return 0;
 }
 
-/* A source of its own keeps the name and shape, which may be the caller's, and the loader's flags.
- */
-static int add_shard(struct rows *rows, const sluice_array *array, const sluice_array *first,
-                     unsigned flags)
+/* A source of its own keeps the name and shape, which may be the caller's, and the flags. */
+static int add_shard(sluice_dataset *dataset, size_t number, const sluice_array *array)
 {
-    int status = part_check_load(&(sluice_part){.array = array});
-    if (status)
-        return status;
-    if ((status = check_shard(array, first))) {
+    struct field *field = &((struct rows *)dataset->index)->fields[number];
+    int status = check_shard(array, field);
+    if (status) {
         error_prefix("%s: array '%.200s'", array->source->path, array->name);
         return status;
     }
-    struct shard *shard = &rows->shards[rows->count];
-    const uint64_t before = rows->count % rows->shards_per_field ? shard[-1].end : 0;
-    if (__builtin_add_overflow(before, array->shape[0], &shard->end))
+    if (!LIST_GROW(field->shards, field->count))
+        return FAIL_MEMORY();
+    struct shard *shard = &field->shards[field->count];
+    if (__builtin_add_overflow(field->count ? shard[-1].end : 0, array->shape[0], &shard->end))
         return FAIL(EFBIG, "%s: there are more than 2^64 rows", array->source->path);
 
-    struct sluice_source *source = source_copy_identity(array->source, flags);
+    struct sluice_source *source = source_copy_identity(array->source, dataset->flags);
     if ((status = source ? source_add(source, array) : FAIL_MEMORY())) {
         source_release(source);
         return status;
@@ -102,16 +111,24 @@ static int add_shard(struct rows *rows, const sluice_array *array, const sluice_
     shard->row.ndim--;
     shard->row.shape++;
     shard->row.fortran_order = false;
-    rows->count++;
+    shard->row.encoding = NULL; /* A checksum is of all the rows. */
+    field->count++;
+    if (number == 0)
+        dataset_count(dataset, array->shape[0]);
     return 0;
 }
 
-static int count_rows(struct rows *rows)
+static int count_rows(sluice_dataset *dataset)
 {
-    const struct shard *first = &rows->shards[rows->shards_per_field - 1];
-    rows->dataset.samples = first->end;
-    for (size_t field = 1; field < rows->fields; field++) {
-        const struct shard *last = first + field * rows->shards_per_field;
+    const struct rows *rows = dataset->index;
+    if (!rows->count)
+        return FAIL(EINVAL, "%s",
+                    dataset->skipped.count ? dataset->skipped.paths[0]
+                                           : "there is no array to take rows from");
+    const struct shard *first = &rows->fields->shards[rows->fields->count - 1];
+    dataset->info.samples = first->end;
+    for (size_t i = 1; i < rows->count; i++) {
+        const struct shard *last = &rows->fields[i].shards[rows->fields[i].count - 1];
         if (last->end != first->end)
             return FAIL(EINVAL,
                         "%s: array '%.200s' has %" PRIu64
@@ -122,29 +139,87 @@ static int count_rows(struct rows *rows)
     return 0;
 }
 
-int sluice_loader_open_rows(const sluice_array *const *arrays, size_t fields, size_t shards,
-                            const sluice_loader_options *options, sluice_loader **loader)
+static int take_arrays(sluice_dataset *dataset, size_t file, const struct sluice_source *source)
 {
-    if (!loader)
-        return FAIL(EINVAL, "the place for the loader is NULL");
-    *loader = NULL;
-    sluice_loader_options chosen;
-    int status = loader_options(options, &chosen);
+    (void)file;
+    const struct rows *rows = dataset->index;
+    int status = 0;
+    for (size_t i = 0; i < source->count && !status; i++) {
+        const char *name = source->is_npy ? "" : source->arrays[i].name;
+        const json_t *known = json_object_get(rows->numbers, name);
+        if (known || !(status = add_field(dataset, name)))
+            status = add_shard(dataset, known ? (size_t)json_integer_value(known) : rows->count - 1,
+                               &source->arrays[i]);
+    }
+    return status;
+}
+
+int rows_index(sluice_dataset *dataset)
+{
+    int status = start(dataset);
+    if (!status)
+        status = dataset_open_shards(dataset, NULL, NULL, take_arrays);
+    return status ? status : count_rows(dataset);
+}
+
+int rows_index_arrays(sluice_dataset *dataset, const sluice_array *const *arrays, size_t fields,
+                      size_t shards)
+{
+    int status = start(dataset);
+    for (size_t i = 0; i < fields * shards && !status; i++) {
+        status = part_check_load(&(sluice_part){.array = arrays[i]});
+        if (!status && i % shards == 0)
+            status = add_field(dataset, arrays[i]->name);
+        if (!status && i < shards)
+            status = listing_add(&dataset->files, NULL, arrays[i]->path);
+        if (!status)
+            status = add_shard(dataset, i / shards, arrays[i]);
+    }
+    return status ? status : count_rows(dataset);
+}
+
+/* Any bytes may be tokens, so only a long signature shows that these are not. */
+static int check_tokens(void *context, uint64_t number, struct input *input)
+{
+    (void)number;
+    const sluice_dtype dtype = ((const struct rows *)context)->token;
+    char first[NPY_MAGIC_SIZE] = "";
+    const int status = input_read(input, 0, first, lesser(input->size, sizeof first), "it");
     if (status)
         return status;
-    if (!arrays || !fields || !shards || fields > UINT32_MAX / shards)
-        return FAIL(EINVAL, "rows need from 1 to 2^32 - 1 arrays");
+    if (memcmp(first, NPY_MAGIC, sizeof first) == 0)
+        return FAIL(ENOTSUP, "a .npy file, whose header is not tokens: save it with tofile");
+    if (input->size % (sluice_dtype_bits(dtype) / 8))
+        return FAIL(EBADMSG, "truncated, or not of %s: it ends inside a token, at byte %" PRIu64,
+                    sluice_dtype_name(dtype), input->size);
+    return 0;
+}
 
-    struct rows *rows = calloc(1, sizeof *rows + fields * shards * sizeof *rows->shards);
-    if (!rows)
-        return FAIL_MEMORY();
-    rows->dataset = (struct dataset){.form = form, .destroy = destroy};
-    rows->fields = fields;
-    rows->shards_per_field = shards;
-    for (size_t i = 0; i < fields * shards && !status; i++)
-        status = add_shard(rows, arrays[i], arrays[i - i % shards], chosen.flags);
-    if (!status && !(status = count_rows(rows)))
-        return loader_start(&rows->dataset, &chosen, loader);
-    destroy(&rows->dataset);
-    return status;
+static int take_tokens(sluice_dataset *dataset, size_t file, const struct sluice_source *source)
+{
+    (void)file;
+    const struct rows *rows = dataset->index;
+    const uint64_t element = sluice_dtype_bits(rows->token) / 8, length = rows->sequence_length;
+    const uint64_t count = source->size / element / length;
+    const sluice_array array = {.name = "",
+                                .dtype = rows->token,
+                                .ndim = 2,
+                                .shape = (const uint64_t[]){count, length},
+                                .descr = sluice_dtype_name(rows->token),
+                                .size = count * length * element,
+                                .source = source};
+    const int status = rows->count ? 0 : add_field(dataset, "");
+    return status ? status : add_shard(dataset, 0, &array);
+}
+
+int rows_index_tokens(sluice_dataset *dataset, sluice_dtype dtype, uint64_t length)
+{
+    int status = start(dataset);
+    if (status)
+        return status;
+    struct rows *rows = dataset->index;
+    rows->token = dtype;
+    rows->sequence_length = length;
+    status = dataset_open_shards(dataset, check_tokens, rows, take_tokens);
+    return status ? status : count_rows(dataset);
 }

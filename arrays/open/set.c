@@ -266,7 +266,7 @@ static int fill(struct opening *opening, struct group *groups, size_t count)
     if (!status && !(set->sources = LIST_NEW(struct sluice_source *, files)))
         status = FAIL_MEMORY();
     const struct opener_plan plan = {listed_path, &opening->listing, files,
-                                     lesser(WINDOW, 2 * files + 2), opening->flags};
+                                     lesser(WINDOW, 2 * files + 2), .flags = opening->flags};
     if (!status)
         status = opener_start(&plan, &opening->opener);
     for (size_t i = 0; i < count && !status; i++)

@@ -41,12 +41,6 @@ bool file_go_direct(int fd)
     return fcntl(fd, F_SETFL, O_DIRECT) == 0;
 }
 
-int file_register(int fd, hipFileHandle_t *handle)
-{
-    hipFileDescr_t description = {.type = hipFileHandleTypeOpaqueFD, .handle.fd = fd};
-    return error_from_hipfile(hipFileHandleRegister(handle, &description), "cannot register it");
-}
-
 int file_read(int fd, void *bytes, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {

@@ -1,4 +1,4 @@
-/* Descriptors and their hipFile handles. Sentences here do not name the file: see error_in. */
+/* Descriptors. Sentences here do not name the file: see error_in. */
 
 #pragma once
 
@@ -14,10 +14,6 @@ uint64_t descriptor_share(unsigned parts);
 
 /* Turns O_DIRECT on. False where the file system has none. */
 bool file_go_direct(int fd);
-
-/* Registers `fd`. Deregister the handle before closing the descriptor. */
-#define file_register arrays_file_register
-int file_register(int fd, hipFileHandle_t *handle);
 
 /* For headers, in host memory. Reading past the end is -EBADMSG. */
 int file_read(int fd, void *bytes, size_t size, uint64_t offset);

@@ -1,6 +1,103 @@
-/* Loaders, and batches that go back to the library when their last array is dropped. */
+/* Data sets, loaders, and fields whose memory goes back when their last array is dropped. */
 
-#include "native.h"
+#include "dlpack.h"
+
+static const char *const kinds[] = {[SLUICE_BY_NAMES] = "",        [SLUICE_ARRAY_FILES] = "arrays",
+                                    [SLUICE_BYTE_FILES] = "bytes", [SLUICE_ROWS] = "rows",
+                                    [SLUICE_TAR] = "tar",          [SLUICE_TFRECORD] = "tfrecord",
+                                    [SLUICE_TOKENS] = "tokens"};
+
+static void close_dataset(PyObject *capsule)
+{
+    sluice_dataset_close(PyCapsule_GetPointer(capsule, "dataset"));
+}
+
+static PyObject *wrap_dataset(int result, sluice_dataset *dataset)
+{
+    if (result < 0)
+        return raise_sluice_error(result);
+    PyObject *capsule = PyCapsule_New(dataset, "dataset", close_dataset);
+    if (!capsule)
+        sluice_dataset_close(dataset);
+    return capsule;
+}
+
+static int to_dataset(PyObject *capsule, void *dataset)
+{
+    return (*(void **)dataset = PyCapsule_GetPointer(capsule, "dataset")) != NULL;
+}
+
+static PyObject *open_dataset(PyObject *module UNUSED, PyObject *args)
+{
+    PyObject *pool, *paths, *patterns;
+    const char *kind, **texts, **names = NULL;
+    int no_labels;
+    sluice_dataset_options options = {.struct_size = sizeof options};
+    if (!PyArg_ParseTuple(args, "O!O!sO(IpiK)", &PyList_Type, &pool, &PyList_Type, &paths, &kind,
+                          &patterns, &options.flags, &no_labels, &options.dtype,
+                          &options.sequence_length) ||
+        !(texts = borrow_paths(pool, paths)))
+        return NULL;
+    if (patterns != Py_None) {
+        const char **given = borrow_paths(pool, patterns);
+        const size_t count = (size_t)PyList_Size(patterns);
+        if (!given || !(names = scratch(pool, count + 1, sizeof *names)))
+            return NULL;
+        memcpy((void *)names, (void *)given, count * sizeof *names);
+    }
+    options.patterns = names;
+    options.no_labels = no_labels;
+    while (options.kind < COUNT_OF(kinds) && strcmp(kinds[options.kind], kind) != 0)
+        options.kind++;
+    const size_t count = (size_t)PyList_Size(paths);
+    sluice_dataset *dataset;
+    int result;
+    WITHOUT_GIL(result = sluice_dataset_open(texts, count, &options, &dataset));
+    return wrap_dataset(result, dataset);
+}
+
+static PyObject *dataset_of_rows(PyObject *module UNUSED, PyObject *args)
+{
+    PyObject *pool, *addresses;
+    unsigned fields;
+    if (!PyArg_ParseTuple(args, "O!O!I", &PyList_Type, &pool, &PyList_Type, &addresses, &fields))
+        return NULL;
+    const size_t count = (size_t)PyList_Size(addresses);
+    const sluice_array **arrays = scratch(pool, count, sizeof(void *));
+    for (size_t i = 0; arrays && i < count; i++)
+        if (!to_pointer(PyList_GetItem(addresses, (Py_ssize_t)i), &arrays[i]))
+            return NULL;
+    if (!arrays)
+        return NULL;
+    sluice_dataset *dataset;
+    const int result =
+        sluice_dataset_of_rows(arrays, fields, fields ? count / fields : 0, 0, &dataset);
+    return wrap_dataset(result, dataset);
+}
+
+static PyObject *text_at(const void *texts, size_t i)
+{
+    return PyUnicode_DecodeFSDefault(((const char *const *)texts)[i]);
+}
+
+/* Gives (kind, samples, fingerprint, classes, skipped). */
+static PyObject *describe_dataset(PyObject *module UNUSED, PyObject *capsule)
+{
+    const sluice_dataset_info *info =
+        sluice_dataset_describe(PyCapsule_GetPointer(capsule, "dataset"));
+    return !info ? NULL
+                 : Py_BuildValue("sKKNN", kinds[info->kind], (unsigned long long)info->samples,
+                                 (unsigned long long)info->fingerprint,
+                                 new_list(info->class_count, text_at, info->classes),
+                                 new_list(info->skipped_count, text_at, info->skipped));
+}
+
+static PyObject *dataset_paths(PyObject *module UNUSED, PyObject *capsule)
+{
+    const sluice_dataset_info *info =
+        sluice_dataset_describe(PyCapsule_GetPointer(capsule, "dataset"));
+    return info ? new_list(info->path_count, text_at, info->paths) : NULL;
+}
 
 static void close_loader(PyObject *capsule)
 {
@@ -8,95 +105,106 @@ static void close_loader(PyObject *capsule)
     WITHOUT_GIL(sluice_loader_close(loader));
 }
 
-/* (batch_size, seed, epoch, sample, rank, ranks, prefetch, flags, memory) */
-static int to_options(PyObject *tuple, void *out)
-{
-    sluice_loader_options *options = out;
-    *options = (sluice_loader_options){.struct_size = sizeof *options};
-    return PyArg_ParseTuple(tuple, "nKKKIIIIi", &options->batch_size, &options->seed,
-                            &options->start.epoch, &options->start.sample, &options->rank,
-                            &options->ranks, &options->prefetch, &options->flags, &options->memory);
-}
-
-static const sluice_array **borrow_arrays(PyObject *pool, PyObject *addresses)
-{
-    const Py_ssize_t count = PyList_GET_SIZE(addresses);
-    const sluice_array **arrays = scratch(pool, (size_t)count, sizeof(void *));
-    for (Py_ssize_t i = 0; arrays && i < count; i++)
-        if (!to_pointer(PyList_GET_ITEM(addresses, i), &arrays[i]))
-            return NULL;
-    return arrays;
-}
-
-/* The items are paths if `fields` is 0, and otherwise arrays. Gives (loader, samples). */
 static PyObject *open_loader(PyObject *module UNUSED, PyObject *args)
 {
-    PyObject *pool, *items;
-    unsigned fields;
-    sluice_loader_options options;
+    const sluice_dataset *dataset;
+    sluice_loader_options options = {.struct_size = sizeof options};
     struct stream stream;
-    if (!PyArg_ParseTuple(args, "O!O!IO&O&", &PyList_Type, &pool, &PyList_Type, &items, &fields,
-                          to_options, &options, to_optional_stream, &stream))
+    if (!PyArg_ParseTuple(args, "O&(nKKKIIIIIIi)O&", to_dataset, &dataset, &options.batch_size,
+                          &options.seed, &options.start.epoch, &options.start.sample, &options.rank,
+                          &options.ranks, &options.worker, &options.workers, &options.prefetch,
+                          &options.flags, &options.memory, to_optional_stream, &stream))
         return NULL;
     if (options.memory == SLUICE_HOST) {
         options.memory = SLUICE_CUSTOM;
         options.allocate = pages_allocate;
         options.deallocate = pages_free;
     }
-    const size_t count = (size_t)PyList_GET_SIZE(items);
-    const void *sources = fields ? (void *)borrow_arrays(pool, items) : borrow_paths(pool, items);
-    if (!sources)
-        return NULL;
     sluice_loader *loader;
     int result;
-    ON_DEVICE_OF(&stream,
-                 result = fields ? sluice_loader_open_rows(sources, fields, count / fields,
-                                                           &options, &loader)
-                                 : sluice_loader_open_files(sources, count, &options, &loader));
+    ON_DEVICE_OF(&stream, result = sluice_loader_open(dataset, &options, &loader));
     if (result < 0)
         return raise_sluice_error(result);
     PyObject *capsule = PyCapsule_New(loader, "loader", close_loader);
-    if (!capsule) {
+    if (!capsule)
         sluice_loader_close(loader);
-        return NULL;
-    }
-    return Py_BuildValue("NK", capsule, (unsigned long long)sluice_loader_samples(loader));
+    return capsule;
 }
 
+/* One field's memory, while Python has it. */
 struct loan {
-    sluice_loader *loader; /* Only while waiting. */
-    const sluice_batch *batch;
+    sluice_block *block;
     struct stream consumer;
+    PyObject *keep; /* What keeps that stream from being destroyed. */
 };
 
-static void release_batch(PyObject *capsule)
+struct delivery {
+    sluice_loader *loader;
+    const sluice_batch *batch;
+    struct loan loan;
+    int has_bytes, on_host;
+};
+
+static void end_loan(PyObject *capsule)
 {
-    struct loan *loan = PyCapsule_GetPointer(capsule, "batch");
-    ON_DEVICE_OF(&loan->consumer, sluice_batch_release(loan->batch, loan->consumer.handle));
+    struct loan *loan = PyCapsule_GetPointer(capsule, "block");
+    ON_DEVICE_OF(&loan->consumer, sluice_block_release(loan->block, loan->consumer.handle));
+    Py_DECREF(loan->keep);
     PyMem_Free(loan);
 }
 
-static int attempt_next(void *argument, int timeout_ms)
+static PyObject *lend(const struct delivery *delivery, size_t field)
 {
-    struct loan *loan = argument;
-    return sluice_loader_next(loan->loader, timeout_ms, &loan->batch);
+    struct loan *loan = PyMem_Malloc(sizeof *loan);
+    PyObject *owner = loan ? PyCapsule_New(loan, "block", end_loan) : PyErr_NoMemory();
+    if (!owner) {
+        PyMem_Free(loan);
+        return NULL;
+    }
+    *loan = delivery->loan;
+    loan->block = sluice_batch_take(delivery->batch, field);
+    Py_INCREF(loan->keep);
+    return owner;
+}
+
+static PyObject *place_of(const sluice_array *array, void *data)
+{
+    return Py_BuildValue("NN", describe_array(array), PyLong_FromVoidPtr(data));
 }
 
 static PyObject *sample_at(const void *samples, size_t i)
 {
     const sluice_part *sample = (const sluice_part *)samples + i;
-    return Py_BuildValue("NN", describe_array(sample->array), PyLong_FromVoidPtr(sample->data));
+    return sample->array->path ? place_of(sample->array, sample->data) : Py_NewRef(Py_None);
 }
 
-/* (name, (array, address)), or (name, a list of those) if the samples do not stack. */
+static PyObject *bytes_at(const void *samples, size_t i)
+{
+    const sluice_part *sample = (const sluice_part *)samples + i;
+    return sample->array->path
+               ? PyBytes_FromStringAndSize(sample->data, (Py_ssize_t)sample->array->size)
+               : Py_NewRef(Py_None);
+}
+
+/* (name, owner, content). That is (array, address), or a list of those if the samples do not stack,
+ * or with no owner a list of bytes. A missing sample is None. */
 static PyObject *field_at(const void *source, size_t i)
 {
-    const sluice_batch *batch = source;
-    const sluice_field *field = &batch->fields[i];
-    const sluice_part whole = {.array = field->stacked, .data = field->data};
-    return Py_BuildValue("NN", PyUnicode_DecodeFSDefault(field->name),
-                         field->stacked ? sample_at(&whole, 0)
-                                        : new_list(batch->count, sample_at, field->samples));
+    const struct delivery *delivery = source;
+    const sluice_field *field = &delivery->batch->fields[i];
+    const size_t count = delivery->batch->count;
+    const bool is_bytes = delivery->has_bytes && field->samples->array->dtype == SLUICE_UINT8;
+    PyObject *name = PyUnicode_DecodeFSDefault(field->name);
+    if (is_bytes && delivery->on_host)
+        return Py_BuildValue("NON", name, Py_None, new_list(count, bytes_at, field->samples));
+    return Py_BuildValue("NNN", name, lend(delivery, i),
+                         field->stacked && !is_bytes ? place_of(field->stacked, field->data)
+                                                     : new_list(count, sample_at, field->samples));
+}
+
+static PyObject *key_at(const void *samples, size_t i)
+{
+    return PyUnicode_DecodeFSDefault(((const sluice_part *)samples)[i].array->name);
 }
 
 static PyObject *index_at(const void *indices, size_t i)
@@ -104,44 +212,44 @@ static PyObject *index_at(const void *indices, size_t i)
     return PyLong_FromUnsignedLongLong(((const uint64_t *)indices)[i]);
 }
 
-static PyObject *sentence_at(const void *sentences, size_t i)
+static int attempt_next(void *argument, int timeout_ms)
 {
-    return PyUnicode_DecodeFSDefault(((const char *const *)sentences)[i]);
+    struct delivery *delivery = argument;
+    return sluice_loader_next(delivery->loader, timeout_ms, &delivery->batch);
 }
 
-/* Gives (owner, fields, indices, skipped, next position), or None at the end. */
+/* Gives (fields, keys, indices, skipped, next position), or None at the end. */
 static PyObject *next_batch(PyObject *module UNUSED, PyObject *args)
 {
     PyObject *loader;
-    struct loan wanted = {0};
-    if (!PyArg_ParseTuple(args, "OO&", &loader, to_optional_stream, &wanted.consumer) ||
-        !(wanted.loader = PyCapsule_GetPointer(loader, "loader")))
+    struct delivery delivery = {0};
+    int has_keys, result;
+    if (!PyArg_ParseTuple(args, "OO&O(ppp)", &loader, to_optional_stream, &delivery.loan.consumer,
+                          &delivery.loan.keep, &delivery.has_bytes, &has_keys, &delivery.on_host) ||
+        !(delivery.loader = PyCapsule_GetPointer(loader, "loader")) ||
+        !await_result(attempt_next, &delivery, &result))
         return NULL;
-    struct loan *loan = PyMem_Malloc(sizeof *loan);
-    if (!loan)
-        return PyErr_NoMemory();
-    *loan = wanted;
-    PyObject *owner = PyCapsule_New(loan, "batch", release_batch);
-    if (!owner) {
-        PyMem_Free(loan);
-        return NULL;
-    }
-    int result;
-    const bool answered = await_result(attempt_next, loan, &result);
-    if (!answered || result == SLUICE_END) {
-        Py_DECREF(owner);
-        return answered ? Py_NewRef(Py_None) : NULL;
-    }
-    const sluice_batch *batch = loan->batch;
-    return Py_BuildValue("NNNN(KK)", owner, new_list(batch->field_count, field_at, batch),
-                         new_list(batch->count, index_at, batch->indices),
-                         new_list(batch->skipped_count, sentence_at, batch->skipped),
-                         (unsigned long long)batch->next.epoch,
-                         (unsigned long long)batch->next.sample);
+    const sluice_batch *batch = delivery.batch;
+    if (!batch)
+        return Py_NewRef(Py_None);
+    has_keys = has_keys && batch->count;
+    PyObject *made = Py_BuildValue(
+        "NNNN(KK)", new_list(batch->count ? batch->field_count : 0, field_at, &delivery),
+        new_list(has_keys ? batch->count : 0, key_at, has_keys ? batch->fields->samples : NULL),
+        new_list(batch->count, index_at, batch->indices),
+        new_list(batch->skipped_count, text_at, batch->skipped),
+        (unsigned long long)batch->next.epoch, (unsigned long long)batch->next.sample);
+    sluice_batch_release(batch, SLUICE_NO_STREAM);
+    return made;
 }
 
 PyMethodDef loader_methods[] = {
+    {"open_dataset", open_dataset, METH_VARARGS, NULL},
+    {"dataset_of_rows", dataset_of_rows, METH_VARARGS, NULL},
+    {"describe_dataset", describe_dataset, METH_O, NULL},
+    {"dataset_paths", dataset_paths, METH_O, NULL},
     {"open_loader", open_loader, METH_VARARGS, NULL},
     {"next_batch", next_batch, METH_VARARGS, NULL},
+    {"export_dlpack", export_dlpack, METH_VARARGS, NULL},
     {0},
 };

@@ -1,33 +1,9 @@
 /* Where the bytes of a memoryview or a DLPack capsule lie, and host memory of our own. */
 
-#include "native.h"
+#include "dlpack.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
-
-/* DLPack's layouts. Distributions still ship headers from before its versioned form. */
-struct dlpack_tensor {
-    char *data;
-    int32_t device_type, device;
-    int32_t dimensions;
-    uint8_t type_code, bits;
-    uint16_t lanes;
-    const int64_t *shape, *strides;
-    uint64_t byte_offset;
-};
-
-struct dlpack_versioned {
-    uint32_t major, minor;
-    void *context;
-    void (*deleter)(struct dlpack_versioned *);
-    uint64_t flags;
-    struct dlpack_tensor tensor;
-};
-
-enum {
-    DLPACK_READ_ONLY = 1,
-    DLPACK_COPIED = 2
-};
 
 /* The view must outlive the address. */
 static PyObject *address_of(PyObject *module UNUSED, PyObject *view)

@@ -4,10 +4,11 @@ This module takes the arrays of any framework. `sluice.torch` and `sluice.numpy`
 """
 
 from ._arrays import ArrayInfo, Arrays, open
+from ._batch_array import Array
 from ._errors import Error, FormatError, SafetensorError
 from ._file import File
 from ._futures import Future
-from ._loader import Array, Loader
+from ._loader import Loader
 from ._native import version as __version__
 from ._safe_open import safe_open
 from ._save import save, save_async

@@ -2,39 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import operator
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from . import _dtypes, _native
-from ._arrays import ArrayInfo, Arrays, Paths, cache_flags, encode_paths, has_suffix
-from ._streams import Stream, handle_of, prepare_device_io
+from . import _datasets, _native
+from ._arrays import ArrayInfo, Paths
+from ._batch_array import Array
+from ._progress import Place, Progress, place_of, state_of
+from ._streams import Stream, handle_of
+
+STATE_VERSION = 2
+_MOST_HELD_BY_A_SAMPLE = 1 << 20
 
 
-class Array:
-    """An array of a batch, for `numpy.asarray` on the host and `cupy.asarray` on a device."""
-
-    __module__ = "sluice"
-
-    def __init__(self, info: ArrayInfo, owner: object, address: int, on_device: bool) -> None:
-        self.dtype, self.shape, self.nbytes = info.dtype, info.shape, info.nbytes
-        self._owner = owner
-        # A type that the interfaces cannot spell goes as plain bytes.
-        typestr = _dtypes.to_typestr(info.dtype)
-        interface = {
-            "version": 3,
-            "data": (address, False),
-            "typestr": typestr or "|u1",
-            "shape": info.shape if typestr else (info.nbytes,),
-            "strides": None,
-        }
-        if typestr and info.fortran_order:
-            interface["strides"] = info._strides(int(typestr[2:]))
-        setattr(self, "__cuda_array_interface__" if on_device else "__array_interface__", interface)
-
-
-def _whole_number(name: str, value: int, least: int, limit: int) -> int:
+def whole_number(name: str, value: int, least: int, limit: int) -> int:
     if not least <= operator.index(value) < limit:
         raise ValueError(f"{name} must be from {least} to {limit - 1}, not {value}")
     return operator.index(value)
@@ -43,12 +27,18 @@ def _whole_number(name: str, value: int, least: int, limit: int) -> int:
 class Loader:
     """Each iteration gives one epoch in batches, and the next iteration the next epoch.
 
-    `source` is files or directories. Each file is a sample or, with `rows`, each row of the files'
-    arrays is. A batch of .npy files is one array, and any other a dict of arrays. Samples that
-    differ in dtype or shape come as a list. A batch may be kept for any length of time.
+    `source` is files or directories, which are listed once. A sample is
 
-    With `rows`, arrays of one name are shards of one field, and so are all .npy files. `source`
-    may then also map each field's name to its .npy files.
+    - a .npy, .npz or safetensors file or, with `rows`, each row of such files' arrays. `source` may
+      then also map each field's name to its .npy files;
+    - any file whose name matches `pattern`, as bytes, with the number of its folder as a label;
+    - a sample of a WebDataset tar file, or a record of a TFRecord file, as bytes;
+    - `sequence_length` tokens of a file that holds nothing but numbers of the type `dtype`.
+
+    `format` is "arrays", "bytes", "tar" or "tfrecord", for files whose names do not tell.
+
+    A batch is a dict of fields, or the one field that has no name. Bytes, and arrays that differ in
+    dtype or shape, come as a list. A batch may be kept for any length of time.
 
     `device` is the number of a GPU, or None for the host. The memory of a dropped batch is reused
     only after the work that was by then queued on `stream`.
@@ -62,6 +52,11 @@ class Loader:
         batch_size: int = 1,
         *,
         rows: bool = False,
+        pattern: str | Iterable[str] | None = None,
+        labels: bool = True,
+        format: str | None = None,
+        dtype: Any = None,
+        sequence_length: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         drop_last: bool = False,
@@ -72,139 +67,211 @@ class Loader:
         skip_bad: bool = False,
         prefetch: int | None = None,
         device: Any = None,
-        stream: Any = 0,
+        stream: Any = None,
         pin_memory: bool = False,
         direct: bool | None = None,
     ) -> None:
         if (rank is None) != (world_size is None):
             raise ValueError("give both rank and world_size, or neither")
-        if rank is None or world_size is None:
-            rank, world_size = self._default_rank()
-        self.batch_size = _whole_number("batch_size", batch_size, 1, 2**31)
-        self.world_size = _whole_number("world_size", world_size, 1, 2**24)
-        self.rank = _whole_number("rank", rank, 0, world_size)
-        self._seed = _whole_number("seed", seed, 0, 2**64)
-        self._prefetch = 0 if prefetch is None else _whole_number("prefetch", prefetch, 1, 2**31)
+        self._given_ranks = None
+        if rank is not None and world_size is not None:
+            world_size = whole_number("world_size", world_size, 1, 2**24)
+            self._given_ranks = whole_number("rank", rank, 0, world_size), world_size
+        self.batch_size = whole_number("batch_size", batch_size, 1, 2**31)
+        self._seed = whole_number("seed", seed, 0, 2**64)
+        self._prefetch = 0 if prefetch is None else whole_number("prefetch", prefetch, 1, 2**31)
         self._device = self._device_number(device)
-        self._stream = handle_of(stream)
+        self._stream = None if stream is None else handle_of(stream)
+        self._stream_object = stream
         self._with_indices, self._pin_memory = with_indices, pin_memory
-        self._flags = cache_flags(direct)
-        for flag, wanted in (
-            (_native.SHUFFLE, shuffle),
-            (_native.DROP_LAST, drop_last),
-            (_native.EVEN_RANKS, even_ranks),
-            (_native.SKIP_BAD, skip_bad),
-        ):
-            self._flags |= flag if wanted else 0
-        self._start = self._position = (0, 0)
-        self._samples: int | None = None
+        self._flags = (
+            (_native.SHUFFLE if shuffle else 0)
+            | (_native.DROP_LAST if drop_last else 0)
+            | (_native.EVEN_RANKS if even_ranks else 0)
+        )
+        if format is not None and (rows or format not in _datasets.FORMATS):
+            raise ValueError(f"format is one of {_datasets.FORMATS}, and does not go with rows")
+        if isinstance(source, Mapping) and not (rows and pattern is None and dtype is None):
+            raise ValueError("a dict of fields needs rows=True, and no pattern or dtype")
+        if sequence_length is not None:
+            whole_number("sequence_length", sequence_length, 1, 2**63)
+        self._dataset = _datasets.Dataset(
+            _datasets.encode_source(source),
+            "rows" if rows else format or "",
+            _datasets.encode_patterns(pattern),
+            labels,
+            _datasets.dtype_number(dtype),
+            sequence_length or 0,
+            skip_bad,
+            direct,
+        )
+        _datasets.warn_of_skipped(self._dataset.listed.skipped, 2)
+        self._own_progress = Progress(self._dataset.listed.samples)
 
-        self._source: list[bytes] | Arrays | dict[str, Arrays]
-        if not isinstance(source, Mapping):
-            self._source = Arrays(source, direct=direct) if rows else encode_paths(source)
-        elif rows:
-            self._source = {name: Arrays(paths, direct=direct) for name, paths in source.items()}
-        else:
-            raise ValueError("a dict of fields needs rows=True")
+    @property
+    def rank(self) -> int:
+        return self._ranks()[0]
+
+    @property
+    def world_size(self) -> int:
+        return self._ranks()[1]
+
+    @property
+    def paths(self) -> list[str]:
+        """The files, in order. Where each is a sample, an index is a place in this list."""
+        return self._dataset.paths
+
+    @property
+    def classes(self) -> list[str]:
+        """The folder of each label."""
+        return self._dataset.listed.classes
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next iteration. A resumed place within that epoch is kept."""
-        if epoch != self._start[0]:
-            self.load_state_dict({"epoch": epoch, "sample": 0})
+        with self._progress() as progress:
+            progress.set_epoch(whole_number("epoch", epoch, 0, 2**63))
 
     def state_dict(self) -> dict[str, int]:
         """The place after the last batch. It holds for any number of ranks and any batch size."""
-        return {"epoch": self._position[0], "sample": self._position[1]}
+        with self._progress() as progress:
+            if progress.with_workers:
+                raise RuntimeError(
+                    "a DataLoader's workers read ahead, so only it knows which batch was the last:"
+                    " use torchdata's StatefulDataLoader and its state_dict(), or between epochs"
+                    " call set_epoch with the next one first"
+                )
+            return self._state_at(progress.place)
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
-        epoch, sample = (_whole_number(key, state[key], 0, 2**63) for key in ("epoch", "sample"))
-        self._start = self._position = epoch, sample
+        """Refuses a state of another order, in which samples would be repeated and left out."""
+        if "workers" in state:
+            raise ValueError("the state is a worker's: give it to a StatefulDataLoader with workers")
+        with self._progress() as progress:
+            progress.load(self._place_in(state, self._order()))
 
     def __len__(self) -> int:
         """The number of batches in a whole epoch of this rank, if no file is skipped."""
-        if self._samples is None:
-            self._open((0, 0), self.rank, self.world_size, prefetch=1)
-        samples = self._samples or 0
+        samples, (rank, ranks) = self._dataset.listed.samples, self._ranks()
         if self._flags & _native.EVEN_RANKS:
-            samples -= samples % self.world_size
-        share = len(range(self.rank, samples, self.world_size))
+            samples -= samples % ranks
         rounding = 0 if self._flags & _native.DROP_LAST else self.batch_size - 1
-        return (share + rounding) // self.batch_size
+        return (len(range(rank, samples, ranks)) + rounding) // self.batch_size
 
     def __iter__(self) -> Iterator[Any]:
-        start = self._position = self._start
-        loader, names = self._open(start, *self._share(), self._prefetch)
-        while batch := _native.next_batch(loader, self._consumer()):
-            owner, fields, indices, skipped, self._position = batch
-            for sentence in skipped:
-                warnings.warn(f"skipped {sentence}", RuntimeWarning, stacklevel=2)
-            if indices:
-                arrays = {
-                    names[i] if names else name: self._field(owner, content)
-                    for i, (name, content) in enumerate(fields)
-                }
-                data = arrays[""] if list(arrays) == [""] else arrays
-                yield (data, self._indices(indices)) if self._with_indices else data
-        if self._start == start:
-            self._start = self._position = start[0] + 1, 0
+        with self._progress() as progress:
+            start, turn = progress.begin(), progress.turn
+        for batch, place in self._read(start):
+            self._reach(place, turn)
+            if batch is not None:
+                yield batch
+        self._reach(Place(start.epoch + 1, 0), turn)
 
-    def _open(
-        self, start: tuple[int, int], rank: int, ranks: int, prefetch: int
-    ) -> tuple[object, list[str]]:
-        memory = _native.PINNED if self._pin_memory else _native.HOST
-        if self._device is not None:
-            memory = _native.DEVICE
-        if memory != _native.HOST:
-            prepare_device_io()
-        options = self.batch_size, self._seed, *start, rank, ranks, prefetch, self._flags, memory
-        fields = {} if isinstance(self._source, list) else _fields_of(self._source)
-        arrays = [array._address for shards in fields.values() for array in shards]
-        sources: list[bytes] | list[int]
-        sources = self._source if isinstance(self._source, list) else arrays
-        loader, self._samples = _native.open_loader(
-            [], sources, len(fields), options, self._consumer()
-        )
-        return loader, list(fields)
+    def __getstate__(self) -> dict[str, Any]:
+        with self._progress() as progress:
+            own = dataclasses.replace(progress, teams={})
+        return {**self.__dict__, "_own_progress": own, "_stream_object": None}
+
+    def _reach(self, place: Place, turn: int) -> None:
+        with self._progress() as progress:
+            if progress.turn == turn:
+                progress.place = place
+
+    def _order(self) -> dict[str, int]:
+        """What fixes the order, in the order in which a difference is reported."""
+        shuffle, listed = bool(self._flags & _native.SHUFFLE), self._dataset.listed
+        return {
+            "version": STATE_VERSION,
+            "shuffle": int(shuffle),
+            "seed": self._seed if shuffle else 0,
+            "samples": listed.samples,
+            "fingerprint": listed.fingerprint,
+        }
+
+    def _state_at(self, place: Place) -> dict[str, int]:
+        return state_of(place, self._dataset.listed.samples) | self._order()
+
+    def _place_in(self, state: Mapping[str, int], expected: dict[str, int]) -> Place:
+        for key, value in expected.items():
+            if state.get(key, value) == value:
+                continue
+            change = f"{key}={state[key]}, and this loader has {key}={value}"
+            if key == "fingerprint":
+                change = "other files, or with these in another order"
+            raise ValueError(
+                f"the state was saved with {change}, so it cannot resume exactly."
+                " To start an epoch afresh instead, call set_epoch"
+            )
+        samples = self._dataset.listed.samples
+        whole_number("epoch", state["epoch"], 0, 2**63)
+        whole_number("sample", state["sample"], 0, samples + 1)
+        return Place(*map(operator.index, place_of(state, samples)))
+
+    def _read(self, start: Place, worker: int = 0, workers: int = 1) -> Iterator[tuple[Any, Place]]:
+        """Gives each batch, or None if all its files were skipped, and the place after it."""
+        listed, (memory, consumer) = self._dataset.listed, self._memory()
+        share = *self._ranks(), worker, workers
+        options = self.batch_size, self._seed, *start, *share, self._prefetch, self._flags, memory
+        loader = _native.open_loader(listed.handle, options, consumer)
+        has_bytes = listed.kind in ("bytes", "tar", "tfrecord")
+        form = has_bytes, listed.kind == "tar", self._is_on_host()
+        while delivery := _native.next_batch(loader, consumer, self._stream_object, form):
+            fields, keys, indices, skipped, (epoch, sample) = delivery
+            _datasets.warn_of_skipped(skipped, 3)
+            place = Place(start.epoch, sample if epoch == start.epoch else listed.samples)
+            yield self._batch(fields, keys, indices) if indices else None, place
+
+    def _batch(self, fields: list[Any], keys: list[str], indices: list[int]) -> Any:
+        source = self._dataset.source
+        names = list(source) if isinstance(source, dict) else [name for name, _, _ in fields]
+        data: Any = {"__key__": keys} if keys else {}
+        for name, (_, owner, content) in zip(names, fields):
+            data[name] = content if owner is None else self._field(owner, content)
+        data = data[""] if list(data) == [""] else data
+        return (data, self._indices(indices)) if self._with_indices else data
 
     def _field(self, owner: object, content: Any) -> Any:
-        if isinstance(content, list):
-            return [self._field(owner, sample) for sample in content]
-        array, address = content
-        return self._wrap(ArrayInfo(*array), owner, address)
+        if not isinstance(content, list):
+            return self._wrap(ArrayInfo(*content[0]), owner, content[1])
+        samples = [each and (ArrayInfo(*each[0]), each[1]) for each in content]
+        size = sum(each[0].nbytes for each in samples if each)
+        # One sample that is kept must not hold all the others.
+        apart = size > _MOST_HELD_BY_A_SAMPLE and self._is_on_host()
+
+        def wrap(info: ArrayInfo, address: int) -> Any:
+            if not apart:
+                return self._wrap(info, owner, address)
+            copy = memoryview(bytearray(_native.span_of(owner, address, info.nbytes)))
+            return self._wrap(info, copy, _native.address_of(copy))
+
+        return [each and wrap(*each) for each in samples]
+
+    def _is_on_host(self) -> bool:
+        return self._device is None and not self._pin_memory
+
+    def _ranks(self) -> tuple[int, int]:
+        return self._given_ranks or self._default_ranks()
 
     # The rest is what a framework's loader replaces.
 
+    def _progress(self) -> contextlib.AbstractContextManager[Progress]:
+        return contextlib.nullcontext(self._own_progress)
+
     def _wrap(self, info: ArrayInfo, owner: object, address: int) -> Any:
-        return Array(info, owner, address, self._device is not None)
+        return Array(info, owner, address, self._device)
 
     def _indices(self, indices: list[int]) -> Any:
         return indices
 
-    def _default_rank(self) -> tuple[int, int]:
+    def _default_ranks(self) -> tuple[int, int]:
         return 0, 1
 
-    def _share(self) -> tuple[int, int]:
-        return self.rank, self.world_size
-
     def _device_number(self, device: Any) -> int | None:
-        return None if device is None else _whole_number("device", device, 0, 2**16)
+        return None if device is None else whole_number("device", device, 0, 2**16)
 
-    def _consumer(self) -> Stream | None:
+    def _memory(self) -> tuple[int, Stream | None]:
+        """The library's kind of memory, and the stream that uses it."""
         if self._device is not None:
-            return Stream(self._stream, self._device)
-        return Stream(self._stream) if self._pin_memory else None
-
-
-def _fields_of(source: Arrays | dict[str, Arrays]) -> dict[str, list[ArrayInfo]]:
-    fields: dict[str, list[ArrayInfo]] = {}
-    if isinstance(source, dict):
-        fields = {name: arrays.all for name, arrays in source.items()}
-    else:
-        for array in source.all:
-            # In a directory, the arrays of an .npz file are named after the file too.
-            name = array.name.rpartition("/")[2] if has_suffix(array.path, ".npz") else array.name
-            fields.setdefault("" if has_suffix(array.path, ".npy") else name, []).append(array)
-    counts = {name: len(shards) for name, shards in fields.items()}
-    if len(set(counts.values())) != 1 or 0 in counts.values():
-        raise ValueError(f"each field needs the same number of arrays, at least one: {counts}")
-    return fields
+            return _native.DEVICE, Stream(self._stream or 0, self._device)
+        if self._pin_memory:
+            return _native.PINNED, Stream(self._stream or 0)
+        return _native.HOST, None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import os
@@ -31,14 +30,6 @@ def handle_of(stream: Any) -> int:
         raise TypeError(f"a stream is a handle or a framework's stream object, not {stream!r}")
     # Both array protocols write the null stream as 1.
     return 0 if stream == 1 else stream
-
-
-@functools.cache
-def prepare_device_io() -> None:
-    """Where a framework has loaded NVIDIA's driver, offers libhipfile our runtime for it."""
-    with contextlib.suppress(OSError):
-        ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
-        ctypes.CDLL(os.path.join(os.path.dirname(_native.__file__), "libhipcuda.so"))
 
 
 @functools.cache

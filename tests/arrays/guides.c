@@ -91,7 +91,26 @@ Test(guides, the_loader_guide_resumes_on_rows)
                                    ARRAY("labels", SLUICE_INT64, 201)};
     save_patterns("train.safetensors", arrays, 2, 0);
     const unsigned rank = 1, ranks = 2;
-    sluice_position position = {8, 128};
+    sluice_loader_state state = {0};
+    for (int run = 0; run < 2; run++) {
 #include "loader_2.inc"
-    cr_assert(rows_trained == 36 + 100 && position.epoch == 10 && position.sample == 0);
+        cr_assert(rows_trained == (run ? 36 + 100 : 1000) && state.position.epoch == 10);
+        rows_trained = 0;
+        state.position = (sluice_position){8, 128};
+    }
+}
+
+static void decode(const void *bytes, uint64_t size, int64_t label)
+{
+    cr_assert(size == 3 && memcmp(bytes, label ? "dog" : "cat", 3) == 0);
+    rows_trained++;
+}
+
+Test(guides, the_loader_guide_decodes_a_folder_of_images)
+{
+    cr_assert(!mkdir("pets", 0777) && !mkdir("pets/cat", 0777) && !mkdir("pets/dog", 0777));
+    write_text("pets/cat/a.jpg", "cat");
+    write_text("pets/dog/b.PNG", "dog");
+#include "loader_3.inc"
+    ASSERT_EQ(rows_trained, 2);
 }

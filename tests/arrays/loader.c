@@ -3,6 +3,8 @@
 #include "tests/arrays/fixture.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 SCRATCH_SUITE(loader);
 
@@ -245,7 +247,121 @@ Test(loader, shares_can_be_made_even_and_batches_full)
     ASSERT_EQ(trace_rows(OPTIONS(.start = {5, 0}, .epochs = 5), SIZE_MAX).count, 0);
 }
 
+Test(loader, workers_take_the_batches_of_their_rank_in_turn)
+{
+    for (unsigned flags = SLUICE_SHUFFLE; flags <= SLUICE_SHUFFLE + SLUICE_DROP_LAST;
+         flags += SLUICE_DROP_LAST) {
+        sluice_loader_options *options = OPTIONS(.batch_size = 8, .epochs = 2, .flags = flags,
+                                                 .rank = 1, .ranks = 2, .start = {0, 6});
+        const struct trace whole = trace_rows(options, SIZE_MAX);
+        options->workers = 4;
+        for (; options->worker < 4; options->worker++) {
+            const struct trace part = trace_rows(options, SIZE_MAX);
+            size_t taken = 0;
+            for (size_t i = 0, in_epoch = 0; i < whole.count; i++, in_epoch++) {
+                if (i && whole.items[i] / 1000 != whole.items[i - 1] / 1000)
+                    in_epoch = 0;
+                if (in_epoch / 8 % 4 == options->worker)
+                    ASSERT_EQ(part.items[taken++], whole.items[i]);
+            }
+            cr_assert(taken && taken == part.count);
+        }
+    }
+}
+
+Test(loader, a_state_resumes_its_own_order_and_no_other)
+{
+    save_samples("data", 9, 10, 0);
+    sluice_loader_state state = {0};
+    sluice_loader_options *options = OPTIONS(.seed = 3, .flags = SLUICE_SHUFFLE, .resume = &state);
+    unsigned seen = 0;
+    for (int run = 0; run < 9; run++) {
+        cr_assert(run != 4 || rename("data", "moved") == 0);
+        sluice_loader *loader = open_files(run < 4 ? "data" : "moved", options);
+        const sluice_batch *batch = next(loader);
+        seen |= 1u << batch->indices[0];
+        state = batch->state;
+        sluice_batch_release(batch, SLUICE_NO_STREAM);
+        sluice_loader_close(loader);
+    }
+    ASSERT_EQ(seen, 0x1ff);
+
+    const char *path = "moved";
+    sluice_loader *loader;
+    ASSERT_FAILS(sluice_loader_open_files(&path, 1, OPTIONS(.resume = &state), &loader), EINVAL,
+                 "saved with SLUICE_SHUFFLE");
+    options->seed = 4;
+    ASSERT_FAILS(sluice_loader_open_files(&path, 1, options, &loader), EINVAL, "seed 3, not 4");
+    options->seed = 3;
+    cr_assert(rename("moved/0000.npy", "moved/0009.npy") == 0);
+    ASSERT_FAILS(sluice_loader_open_files(&path, 1, options, &loader), EINVAL, "other files");
+    write_text("moved/0010.npy", "");
+    ASSERT_FAILS(sluice_loader_open_files(&path, 1, options, &loader), EINVAL,
+                 "9 samples, and there are 10");
+}
+
+Test(loader, one_data_set_of_labelled_files_serves_each_kind_of_memory)
+{
+    const char *const files[] = {"pets/cat-big/b.JPG", "pets/cat/a.jpg", "pets/dog/deep/c.jpg"};
+    const char *const folders[] = {"pets", "pets/cat", "pets/cat-big", "pets/dog", "pets/dog/deep"};
+    for (size_t i = 0; i < 5; i++)
+        cr_assert(mkdir(folders[i], 0777) == 0);
+    for (size_t i = 0; i < 3; i++)
+        write_text(files[i], files[i]);
+    sluice_dataset *dataset;
+    const sluice_dataset_options jpegs = {sizeof jpegs,
+                                          .patterns = (const char *[]){"*.jpg", NULL}};
+    ASSERT_DONE(sluice_dataset_open(folders, 1, &jpegs, &dataset));
+    const sluice_dataset_info *info = sluice_dataset_describe(dataset);
+    cr_assert(info->samples == 3 && info->class_count == 3 && info->kind == SLUICE_BYTE_FILES);
+    cr_assert_str_eq(info->classes[1], "cat-big");
+    cr_assert(chdir("pets") == 0);
+    for (sluice_memory memory = SLUICE_HOST; memory <= SLUICE_DEVICE; memory++) {
+        sluice_loader *loader;
+        ASSERT_DONE(
+            sluice_loader_open(dataset, OPTIONS(.batch_size = 3, .memory = memory), &loader));
+        const sluice_batch *batch = next(loader);
+        int64_t labels[3];
+        ASSERT_HIP(hipMemcpy(labels, batch->fields[1].data, sizeof labels, hipMemcpyDefault));
+        cr_assert(labels[0] == 1 && labels[1] == 0 && labels[2] == 2);
+        for (size_t i = 0; i < 3; i++) {
+            const sluice_part *sample = &batch->fields[0].samples[i];
+            char text[32] = "";
+            ASSERT_HIP(hipMemcpy(text, sample->data, sample->array->size, hipMemcpyDefault));
+            cr_assert_str_eq(text, files[i]);
+            cr_assert_str_eq(info->paths[i], files[i]);
+        }
+        sluice_batch_release(batch, SLUICE_NO_STREAM);
+        sluice_loader_close(loader);
+    }
+    cr_assert(chdir("..") == 0);
+    sluice_dataset_close(dataset);
+}
+
+Test(loader, cold_files_arrive_whole_by_either_way_to_the_drive)
+{
+    save_samples("data", 130, 60000, 101);
+    for (unsigned flags = 0; flags <= SLUICE_DIRECT; flags++) {
+        for (unsigned i = 0; i < 130; i++) {
+            char path[32];
+            snprintf(path, sizeof path, "data/%04u.npy", i);
+            evict(path);
+        }
+        sluice_loader *loader = open_files("data", OPTIONS(.batch_size = 50, .flags = flags));
+        size_t count = 0;
+        for (const sluice_batch *batch; (batch = next(loader));) {
+            check_samples(batch);
+            count += batch->count;
+            sluice_batch_release(batch, SLUICE_NO_STREAM);
+        }
+        sluice_loader_close(loader);
+        ASSERT_EQ(count, 130);
+        cr_assert(flags != SLUICE_CACHED || cached_bytes("data/0129.npy") > 60000);
+    }
+}
+
 static atomic_int blocks_made, blocks_live;
+static atomic_size_t bytes_live;
 
 static void *allocate(void *may_allocate, size_t size)
 {
@@ -254,12 +370,14 @@ static void *allocate(void *may_allocate, size_t size)
             continue;
     blocks_made++;
     blocks_live++;
+    bytes_live += size;
     return malloc(size);
 }
 
 static void deallocate(void *context, void *block, size_t size)
 {
-    (void)context, (void)size;
+    (void)context;
+    bytes_live -= size;
     blocks_live--;
     free(block);
 }
@@ -283,6 +401,30 @@ Test(loader, memory_is_reused_unless_it_is_held_and_batches_outlive_the_loader)
     for (size_t i = 10; i-- > 0;) {
         check_samples(held[i]);
         sluice_batch_release(held[i], SLUICE_NO_STREAM);
+    }
+    ASSERT_EQ(blocks_live, 0);
+}
+
+Test(loader, a_field_that_is_taken_holds_only_its_own_memory)
+{
+    const sluice_array arrays[] = {ARRAY("image", SLUICE_UINT8, 5000),
+                                   ARRAY("label", SLUICE_INT64, 1)};
+    save_patterns("0.safetensors", arrays, 2, 0);
+    sluice_loader *loader = open_files(".", OPTIONS(.epochs = 20, OWN_MEMORY));
+    sluice_block *kept[20];
+    const void *labels[20];
+    for (size_t i = 0; i < 20; i++) {
+        const sluice_batch *batch = next(loader);
+        kept[i] = sluice_batch_take(batch, 1);
+        labels[i] = batch->fields[1].data;
+        cr_assert(!sluice_batch_take(batch, 1) && !sluice_batch_take(batch, 2));
+        sluice_batch_release(batch, SLUICE_NO_STREAM);
+    }
+    sluice_loader_close(loader);
+    cr_assert(blocks_live == 20 && bytes_live == 20 * 256);
+    for (size_t i = 0; i < 20; i++) {
+        assert_pattern(labels[i], 8, 1);
+        sluice_block_release(kept[i], SLUICE_NO_STREAM);
     }
     ASSERT_EQ(blocks_live, 0);
 }
@@ -319,6 +461,46 @@ Test(loader, a_batch_released_on_a_stream_is_not_overwritten_before_the_stream_i
     sluice_loader_close(loader);
     test_buffer_destroy(&copy);
     test_stream_destroy(stream);
+}
+
+Test(loader, a_batch_may_be_released_on_a_stream_that_is_then_destroyed)
+{
+    save_samples("data", 12, 500, 0);
+    sluice_loader *loader = open_files("data", OPTIONS(.prefetch = 1, .memory = SLUICE_DEVICE));
+    for (size_t i = 0; i < 12; i++) {
+        const sluice_batch *batch = next(loader);
+        check_samples(batch);
+        hipStream_t stream = test_stream_create();
+        ASSERT_HIP(hipMemsetAsync(batch->fields[0].data, 0, 500, stream));
+        sluice_batch_release(batch, stream);
+        test_stream_destroy(stream);
+    }
+    sluice_loader_close(loader);
+}
+
+Test(loader, it_runs_while_a_graph_is_captured_in_global_mode)
+{
+    save_samples("data", 12, 500, 3000);
+    hipStream_t captured = test_stream_create(), other = test_stream_create();
+    struct test_buffer target = test_buffer_create(IN_DEVICE, 64);
+    sluice_loader *loader = open_files("data", OPTIONS(.prefetch = 1, .memory = SLUICE_DEVICE));
+    ASSERT_HIP(hipStreamBeginCapture(captured, hipStreamCaptureModeGlobal));
+    ASSERT_HIP(hipMemsetAsync(target.base, 0, 64, captured));
+    for (size_t i = 0; i < 11; i++)
+        sluice_batch_release(next(loader), i == 5 ? captured : other);
+    const sluice_batch *last = next(loader);
+    hipGraph_t graph;
+    size_t nodes;
+    ASSERT_HIP(hipStreamEndCapture(captured, &graph));
+    ASSERT_HIP(hipGraphGetNodes(graph, NULL, &nodes));
+    ASSERT_EQ(nodes, 1);
+    check_samples(last);
+    sluice_batch_release(last, SLUICE_NO_STREAM);
+    sluice_loader_close(loader);
+    ASSERT_HIP(hipGraphDestroy(graph));
+    test_buffer_destroy(&target);
+    test_stream_destroy(captured);
+    test_stream_destroy(other);
 }
 
 static atomic_uint samples_taken;

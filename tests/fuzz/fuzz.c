@@ -1,6 +1,8 @@
 #include "tests/fuzz/fuzz.h"
 
+#include "arrays/loader/dataset.h"
 #include <errno.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +61,31 @@ int fuzz_open(int fd, size_t size, bool tiled)
     }
     sluice_close(set);
     return status;
+}
+
+int fuzz_dataset(int fd, size_t size, sluice_dataset_kind kind, uint64_t least)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    sluice_dataset *dataset;
+    const sluice_dataset_options options = {sizeof options, .kind = kind};
+    const int status = sluice_dataset_open(&(const char *){path}, 1, &options, &dataset);
+    REQUIRE(status == 0 || strncmp(sluice_last_error(), path, strlen(path)) == 0);
+    if (status)
+        return status;
+    const uint64_t samples = dataset->info.samples;
+    for (uint64_t number = 0; number < samples; number++) {
+        size_t present = 0;
+        for (size_t field = 0; field < dataset->fields.count; field++) {
+            struct sample sample;
+            dataset->find(dataset->index, number, field, &sample);
+            REQUIRE(sample.array.offset <= size && sample.array.size <= size - sample.array.offset);
+            present += sample.array.source && *sample.array.name;
+        }
+        REQUIRE(present);
+    }
+    sluice_dataset_close(dataset);
+    return samples < least ? FAIL(EBADMSG, "too few samples") : 0;
 }
 
 int LLVMFuzzerTestOneInput(const unsigned char *bytes, size_t size);

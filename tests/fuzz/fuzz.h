@@ -23,5 +23,8 @@ bool fuzz_one(const unsigned char *bytes, size_t size);
 /* A fuzz_parse for what sluice_open reads. With `tiled`, the arrays must fill the file's end. */
 int fuzz_open(int fd, size_t size, bool tiled);
 
+/* Likewise for a data set's shard. One with fewer than `least` samples counts as refused. */
+int fuzz_dataset(int fd, size_t size, sluice_dataset_kind kind, uint64_t least);
+
 #define REQUIRE(condition) fuzz_require(condition, #condition)
 void fuzz_require(bool holds, const char *condition);

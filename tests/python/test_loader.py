@@ -135,3 +135,144 @@ def test_a_bad_file_stops_the_epoch_or_is_skipped_with_a_warning():
 def test_a_bad_option_is_named(options, words):
     with pytest.raises(ValueError, match=words):
         Loader(".", **options)
+
+
+def test_the_iteration_after_one_that_was_broken_off_is_the_next_epoch(make):
+    whole, broken = make(4, shuffle=True), make(4, shuffle=True)
+    expected = [numbers(whole)[:8] for _ in range(3)]
+    assert [numbers(b for _, b in zip(range(2), broken)) for _ in range(3)] == expected
+
+
+@pytest.mark.parametrize("set_first", [False, True])
+def test_a_state_from_the_last_step_of_an_epoch_does_not_repeat_it(make, set_first):
+    stopped = make(4, shuffle=True)
+    state = [stopped.state_dict() for _ in stopped][-1]
+    following = numbers(stopped)
+    resumed = make(4, shuffle=True)
+    resumed.load_state_dict(state)
+    assert resumed.state_dict() == state and numbers(resumed) == following
+
+    steps = [lambda: resumed.load_state_dict(state), lambda: resumed.set_epoch(0)]
+    for step in steps[::-1] if set_first else steps:
+        step()
+    assert numbers(resumed) == [] and numbers(resumed) == following
+
+
+def test_a_state_of_another_order_is_refused_by_what_changed(make):
+    stopped = make(4, shuffle=True, seed=1)
+    next(iter(stopped))
+    state = stopped.state_dict()
+    with pytest.raises(ValueError, match="seed=1, and this loader has seed=2"):
+        make(4, shuffle=True, seed=2).load_state_dict(state)
+    with pytest.raises(ValueError, match="shuffle=1"):
+        make(4).load_state_dict(state)
+    first = Path(stopped.paths[0])
+    first.rename("data/z.npy")
+    with pytest.raises(ValueError, match="other files"):
+        make(4, shuffle=True, seed=1).load_state_dict(state)
+    first.write_bytes(Path("data/z.npy").read_bytes())
+    with pytest.raises(ValueError, match=f"samples={COUNT}, and this loader has samples="):
+        make(4, shuffle=True, seed=1).load_state_dict(state)
+    with pytest.raises(ValueError, match="have changed"):
+        len(pickle.loads(pickle.dumps(stopped)))
+
+
+def test_a_state_of_the_first_version_resumes(make):
+    loader = make(4, shuffle=True, seed=5)
+    loader.load_state_dict({"epoch": 1, "sample": 16})
+    assert numbers(loader) == [3, 20, 10, 14, 1, 0, 21]
+
+
+def test_paths_are_sorted_and_say_which_file_an_index_is():
+    names = ["cat-big/a.npy", "cat/a.npy", "cat/b.npy", ".ipynb_checkpoints/a.npy"]
+    for number, name in enumerate(names):
+        os.makedirs(f"data/{os.path.dirname(name)}", exist_ok=True)
+        np.save(f"data/{name}", number)
+    loader = Loader("data", 3, shuffle=True, with_indices=True)
+    assert loader.paths == [f"data/{name}" for name in names[:3]]
+    [(batch, indices)] = loader
+    assert list(batch) == [np.load(loader.paths[index]) for index in indices]
+
+
+@pytest.mark.parametrize("rows", [False, True])
+def test_every_key_of_an_npz_file_is_a_field_under_its_own_name(rows):
+    arrays = {"obs/pos": np.arange(2), "goal/pos": np.arange(2) + 5, "._odd": np.arange(2) + 9}
+    os.mkdir("data")
+    np.savez("data/a.npz", **arrays)
+    [batch] = Loader("data", 2, rows=rows)
+    assert {key: list(value.flat) for key, value in batch.items()} == {
+        key: list(value) for key, value in arrays.items()
+    }
+
+
+@pytest.mark.parametrize("dtype", [">f4", ">i2", ">c8"])
+@pytest.mark.parametrize("rows", [False, True])
+def test_big_endian_numbers_arrive_native(rows, dtype):
+    np.save("big.npy", SAMPLES.astype(dtype))
+    [batch] = sluice.Loader("big.npy", COUNT, rows=rows)
+    assert np.array_equal(np.asarray(batch).reshape(SAMPLES.shape), SAMPLES)
+
+
+@pytest.mark.parametrize("folder", ["data", "data/deeper"])
+def test_safetensors_shards_in_a_directory_give_all_their_rows(folder):
+    os.makedirs(folder)
+    for number, part in enumerate([np.s_[:10], np.s_[10:]]):
+        shard = {"x": SAMPLES[part], "y": np.arange(COUNT)[part]}
+        save_file(shard, f"{folder}/train-{number}.safetensors")
+    [batch] = Loader("data", 100, rows=True)
+    assert np.array_equal(batch["x"], SAMPLES) and list(batch["y"]) == list(range(COUNT))
+
+
+def test_compressed_files_are_samples_but_have_no_rows():
+    np.savez_compressed("a.npz", x=SAMPLES)
+    [batch] = Loader("a.npz")
+    assert np.array_equal(batch["x"][0], SAMPLES)
+    with pytest.raises(sluice.FormatError, match="a.npz: array 'x': it is compressed"):
+        Loader("a.npz", rows=True)
+
+
+def test_the_length_starts_no_loader(make, monkeypatch):
+    started, open_loader = [], sluice._native.open_loader
+    monkeypatch.setattr(
+        sluice._native, "open_loader", lambda *more: started.append(1) or open_loader(*more)
+    )
+    assert len(list(make(4))) == 6 and started == [1]
+
+
+@pytest.mark.parametrize("keep", ["batch['label']", "batch['ragged'][0]"])
+def test_what_is_kept_of_a_batch_holds_only_its_own_memory(run_python, keep):
+    os.mkdir("data")
+    for i in range(2):
+        np.savez(f"data/{i}.npz", image=np.ones(1 << 18), ragged=np.ones(1 + (i << 18)), label=i)
+    program = f"""
+        import ctypes, sluice.numpy
+        def resident():
+            ctypes.CDLL(None).malloc_trim(0)
+            return int(open("/proc/self/statm").read().split()[1]) * 4096
+        kept = [{keep} for batch in sluice.numpy.Loader(["data"] * 30, 2, prefetch=2)]
+        holding = resident()
+        del kept
+        print(holding - resident())
+    """
+    assert int(run_python(program)) < 4 << 20
+
+
+def test_dlpack_shares_a_batch_and_keeps_it_alive():
+    np.save("rows.npy", SAMPLES)
+    batches = [np.from_dlpack(batch) for batch in sluice.Loader("rows.npy", 2, rows=True, prefetch=1)]
+    assert np.array_equal(np.concatenate(batches), SAMPLES)
+    np.save("fortran.npy", np.asfortranarray(SAMPLES))
+    [[sample]] = sluice.Loader("fortran.npy")
+    assert np.array_equal(np.from_dlpack(sample), SAMPLES)
+    assert np.shares_memory(np.from_dlpack(sample), np.asarray(sample))
+    with pytest.raises(BufferError):
+        sample.__dlpack__(copy=True)
+
+
+def test_dlpack_gives_a_batch_on_a_device(hip):
+    np.save("rows.npy", SAMPLES)
+    [batch] = sluice.Loader("rows.npy", COUNT, rows=True, device=0)
+    assert batch.__dlpack_device__() == (10, 0)
+    methods = {name: getattr(batch, name) for name in ("__dlpack__", "__dlpack_device__")}
+    sluice.save("copy.npy", {"x": type("OnlyDLPack", (), methods)()})
+    assert np.array_equal(np.load("copy.npy"), SAMPLES)
