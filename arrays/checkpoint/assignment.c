@@ -48,7 +48,8 @@ static int get_requests(struct record_reader *reader, struct assignment *assignm
         assignment->part_counts[rank] = part_count;
         for (size_t part = 0; !reader->status && part < part_count; part++) {
             const size_t i = assignment->part_count++;
-            if (!LIST_GROW(manifest->arrays, i) || !LIST_GROW(manifest->blocks, i))
+            if (!LIST_GROW(manifest->arrays, i) || !LIST_GROW(manifest->blocks, i) ||
+                !manifest->arrays || !manifest->blocks)
                 return FAIL_MEMORY();
             manifest->arrays[i] = (sluice_array){0};
             manifest->blocks[i] = (struct block){.array = i, .rank = rank};

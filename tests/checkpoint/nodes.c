@@ -125,8 +125,8 @@ static int run_rank(int rank, bool waits)
     fill_pattern(cells, sizeof cells, 2);
     if (sluice_checkpoint_begin(checkpoint, 2, &part, 1, NULL, 0, SLUICE_NO_STREAM))
         return 1;
-    while (!waits)
-        pause();
+    if (!waits)
+        return pause();
     return sluice_checkpoint_close(checkpoint) != 0;
 }
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sample import PROGRAM, TIMEOUT, SampleTest, environment
+from sample import PROGRAM, TIMEOUT, SampleTest, environment, mpi_settings
 
 STORED = Path(__file__).parent / "checkpoint-version-1"
 SMALL = ["--arrays", 23, "--bytes", 9000]
@@ -121,26 +121,7 @@ class Checkpoint(SampleTest):
         super().setUp()
         self.store = self.root / "check points"
         self.origin = None  # The step and cells that the solver starts from, if not zeros.
-        self.mpi = {
-            "OMPI_ALLOW_RUN_AS_ROOT": "1",
-            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-            "OMPI_MCA_rmaps_base_oversubscribe": "1",
-            "OMPI_MCA_hwloc_base_binding_policy": "none",
-            "OMPI_MCA_mpi_yield_when_idle": "1",
-            "OMPI_MCA_odls_base_sigkill_timeout": "0",
-            # Shared memory and loopback only, with Open MPI's own files where they get removed.
-            "OMPI_MCA_pml": "ob1",
-            "OMPI_MCA_btl": "self,vader",
-            "OMPI_MCA_plm": "isolated",
-            "OMPI_MCA_oob_tcp_if_include": "lo",
-            "OMPI_MCA_ess_singleton_isolated": "1",
-            "OMPI_MCA_btl_vader_backing_directory": str(self.root),
-            "OMPI_MCA_orte_tmpdir_base": str(self.root),
-            # hwloc's plugins probe displays and name PCI devices, which takes seconds under a sanitizer.
-            "HWLOC_PLUGINS_PATH": str(self.root / "none"),
-            # Open MPI leaks from modules that it has unloaded, which no suppression can name.
-            "ASAN_OPTIONS": "detect_leaks=0",
-        }
+        self.mpi = mpi_settings(self.root)
 
     def command(self, ranks, *arguments):
         launcher = [os.environ["MPIEXEC"], "-n", ranks] if ranks > 1 else []
@@ -221,15 +202,14 @@ class Checkpoint(SampleTest):
 
     def test_other_communicators_and_tiles_with_ghost_cells_work_from_cpp(self):
         program = Path(PROGRAM).with_name("test-checkpoint-mpi")
-        self.run_command([os.environ["MPIEXEC"], "-n", 5, program, self.root], env=self.mpi)
+        self.run_ranks(5, program, self.root)
         for name in "tiles", "alone":
             self.assertEqual(sorted(os.listdir(self.root / name)), [".lock", "step-000000000000.ckpt"])
 
     def test_the_guides_examples_restart_on_other_ranks_and_stop_at_damage(self):
         def run(ranks, steps, status=0):
             program = Path(PROGRAM).with_name("test-checkpoint-guide")
-            command = [os.environ["MPIEXEC"], "-n", ranks, program, self.root, steps]
-            return self.run_command(command, status, self.mpi)
+            return self.run_ranks(ranks, program, self.root, steps, status=status)
 
         self.assertEqual(run(3, 250).stdout, "250 steps, a fresh start\n")
         self.assertEqual(run(3, 300).stdout, "100 steps, the same generators\n")
