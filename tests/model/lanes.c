@@ -72,13 +72,30 @@ static hipFileIOParams_t request_for(struct op *op)
     };
 }
 
+/* Makes `op` the neighbour of `last`, if it fits, so that the library merges them. */
+static void follow(struct actor *actor, const struct op *last, struct op *op)
+{
+    struct op next = *last;
+    next.file_offset += last->size;
+    next.buffer_offset = one_in(actor, 2) ? last->buffer_offset + last->size : op->buffer_offset;
+    next.size = one_in(actor, 2) ? last->size : op->size;
+    next.skew = min_size(next.skew, next.buffer_offset);
+    next.floor = min_size(next.file_offset, next.file->settled_length);
+    if (max_size(next.file_offset, next.buffer_offset) + next.size <=
+        actor->round->capacity - GUARD)
+        *op = next;
+}
+
 unsigned add_group(struct actor *actor, struct lane *lane, unsigned most, bool read_ahead,
                    hipFileIOParams_t *params)
 {
     struct op group[LANE_OPS];
     unsigned count = 0;
+    const bool neighbours = one_in(actor, 4);
     for (unsigned i = 0; i < most; i++) {
         group[count] = choose_transfer(actor);
+        if (neighbours && count)
+            follow(actor, &group[count - 1], &group[count]);
         if (!conflicts_with_any(&group[count], group, count))
             clear_the_way(actor, &group[count++], lane, read_ahead);
     }
