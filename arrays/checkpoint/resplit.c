@@ -8,6 +8,9 @@
 #include "arrays/engine/engine.h"
 #include "arrays/engine/gpu.h"
 #include "arrays/support/list.h"
+#include "base/alloc.h"
+
+#include <sys/mman.h>
 
 #define SLOT_SIZE ((uint64_t)4 << 20)
 /* About what a rank sends, or is sent, at a time. */
@@ -30,11 +33,17 @@ struct claims {
     uint64_t size;
 };
 
+/* It lasts from round to round, since fresh pages cost more than the copy into them. */
+struct room {
+    char *bytes;
+    size_t size;
+};
+
 struct round {
     struct claims made, received;
     void *requests;         /* Which the next points into. */
     struct overlaps wanted; /* By all ranks of this one's slot. Their memory is the window. */
-    char *window;
+    struct room window;
     sluice_job *job;
 };
 
@@ -43,8 +52,27 @@ struct resplit {
     struct stored_file *file;
     const struct overlaps *overlaps;
     bool *on_device; /* For each of them. */
+    bool all_on_host;
     uint64_t round_count;
+    struct room out;
 };
+
+static void free_room(const struct room *room)
+{
+    if (room->bytes)
+        munmap(room->bytes, room->size);
+}
+
+static int make_room(struct room *room, size_t size)
+{
+    if (size <= room->size)
+        return 0;
+    free_room(room);
+    size = align_up(size, HUGE_PAGE);
+    room->bytes = mem_map(size);
+    room->size = room->bytes ? size : 0;
+    return room->bytes ? 0 : FAIL_MEMORY();
+}
 
 static struct file_range slot_range(uint64_t slot)
 {
@@ -164,10 +192,11 @@ static int start_round(const struct resplit *resplit, int status, uint64_t numbe
     const uint64_t slot = (uint64_t)ranks->group.rank * resplit->round_count + number;
     if (status || (status = get_requests(resplit, slot, round)) || !round->wanted.count)
         return status;
-    if (!round->window && !(round->window = malloc(SLOT_SIZE + resplit->file->chunk_size)))
-        return FAIL_MEMORY();
+    if ((status = make_room(&round->window, SLOT_SIZE + resplit->file->chunk_size)))
+        return status;
     struct plan plan = {0};
-    status = overlaps_plan(&round->wanted, resplit->file, slot_range(slot), round->window, &plan);
+    status =
+        overlaps_plan(&round->wanted, resplit->file, slot_range(slot), round->window.bytes, &plan);
     if (!status)
         return engine_start(&plan, &(struct job_options){.stream = SLUICE_NO_STREAM}, &round->job);
     plan_free(&plan);
@@ -182,16 +211,37 @@ static struct file_range share_of(const struct claim *claim, uint64_t parcel, ui
                                claim->bytes.from + size * (parcel + 1) / parcels};
 }
 
-static void pack(struct ranks *ranks, const struct round *round, uint64_t parcel, uint64_t parcels,
-                 uint64_t window_offset, char *out)
+/* What a rank has read for its own host memory goes there from the window, and is never sent. */
+static bool stays_here(const struct resplit *resplit, const struct claim *claim)
 {
+    return resplit->all_on_host && claim->rank == resplit->ranks->group.rank;
+}
+
+static void keep(const struct claim *claim, const char *window, uint64_t window_offset)
+{
+    const struct mapping *mapping = &claim->overlap->mapping;
+    for (uint64_t at = claim->bytes.from; at < claim->bytes.to;) {
+        const struct mapping_rows rows = mapping_rows_at(mapping, at, claim->bytes.to);
+        for (uint64_t i = 0; i < rows.count; i++)
+            memcpy(mapping->memory + rows.memory_offset + i * rows.memory_stride,
+                   window + (rows.offset - window_offset) + i * rows.file_stride, rows.width);
+        at += rows.width * rows.count;
+    }
+}
+
+static void pack(const struct resplit *resplit, const struct round *round, uint64_t parcel,
+                 uint64_t parcels, uint64_t window_offset)
+{
+    char *out = resplit->out.bytes;
     for (size_t i = 0; i < round->received.count; i++) {
         const struct claim *claim = &round->received.items[i];
+        if (stays_here(resplit, claim))
+            continue;
         const struct file_range share = share_of(claim, parcel, parcels);
         struct mapping mapping = claim->overlap->mapping;
-        mapping.memory = (char *)((uintptr_t)round->window + mapping.offset - window_offset);
+        mapping.memory = (char *)((uintptr_t)round->window.bytes + mapping.offset - window_offset);
         mapping_pack(&mapping, share.from, share.to, out);
-        ranks_address(ranks, claim->rank, share.to - share.from);
+        ranks_address(resplit->ranks, claim->rank, share.to - share.from);
         out += share.to - share.from;
     }
 }
@@ -232,6 +282,8 @@ static int unpack(const struct resplit *resplit, const struct round *round, uint
     int status = 0;
     for (size_t i = 0; !status && i < round->made.count; i++) {
         const struct claim *claim = &round->made.items[i];
+        if (stays_here(resplit, claim))
+            continue;
         const struct file_range share = share_of(claim, parcel, parcels);
         if (resplit->on_device[claim->overlap - resplit->overlaps->items])
             status = plan_unpack(&plan, source, source->size, claim->overlap, share);
@@ -261,8 +313,7 @@ static int clear_round(struct round *round, int status)
 }
 
 /* Collective: sends out what a round has read. All ranks get the same result. */
-static int deliver_round(const struct resplit *resplit, int status, uint64_t number,
-                         struct round *round)
+static int deliver_round(struct resplit *resplit, int status, uint64_t number, struct round *round)
 {
     struct ranks *ranks = resplit->ranks;
     if (!status && round->job)
@@ -275,20 +326,20 @@ static int deliver_round(const struct resplit *resplit, int status, uint64_t num
 
     const uint64_t parcels = (uint64_t)-negated;
     const uint64_t slot = (uint64_t)ranks->group.rank * resplit->round_count + number;
-    char *out = parcels ? malloc(round->received.size / parcels + round->received.count + 1) : NULL;
-    if (!status && parcels && !out)
-        status = FAIL_MEMORY();
+    if (!status && parcels)
+        status =
+            make_room(&resplit->out, round->received.size / parcels + round->received.count + 1);
+    for (size_t i = 0; !status && i < round->made.count; i++)
+        if (stays_here(resplit, &round->made.items[i]))
+            keep(&round->made.items[i], round->window.bytes, slot_range(slot).from);
     for (uint64_t parcel = 0; parcel < parcels; parcel++) {
         if (!status)
-            pack(ranks, round, parcel, parcels, slot_range(slot).from, out);
+            pack(resplit, round, parcel, parcels, slot_range(slot).from);
         void *in;
-        if ((status = ranks_exchange(ranks, status, out, &in))) {
-            free(out);
+        if ((status = ranks_exchange(ranks, status, resplit->out.bytes, &in)))
             return status;
-        }
         status = unpack(resplit, round, parcel, parcels, in);
     }
-    free(out);
     return ranks_agree(ranks, status);
 }
 
@@ -296,10 +347,12 @@ static int locate(struct resplit *resplit)
 {
     const struct overlaps *overlaps = resplit->overlaps;
     int status = (resplit->on_device = LIST_NEW(bool, overlaps->count)) ? 0 : FAIL_MEMORY();
+    resplit->all_on_host = true;
     for (size_t i = 0; !status && i < overlaps->count; i++) {
         int device = -1;
         status = gpu_locate(overlaps->items[i].mapping.memory, &device);
         resplit->on_device[i] = device >= 0;
+        resplit->all_on_host &= device < 0;
         if (status)
             error_prefix("array '%s'", overlaps->items[i].name);
     }
@@ -321,9 +374,10 @@ static int read_together(struct resplit *resplit)
     }
     for (int i = 0; i < 2; i++) {
         status = clear_round(&rounds[i], status);
-        free(rounds[i].window);
+        free_room(&rounds[i].window);
     }
     free(resplit->on_device);
+    free_room(&resplit->out);
     return status;
 }
 

@@ -7,7 +7,13 @@
 
 #include <sys/mman.h>
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #define HOST (-1)
+/* A shorter row has few cache lines to itself. */
+#define LEAST_STREAMED 256
 
 struct snapshot {
     int device;
@@ -62,6 +68,34 @@ static int assign(struct snapshots *snapshots, const struct placement *part, siz
     return 0;
 }
 
+/* An ordinary store first reads its cache line, and pushes the solver's data out. memcpy avoids
+ * both only for one run of many megabytes, which neither a row nor a small array is. */
+static void copy_past_the_cache(char *to, const char *from, size_t size)
+{
+    size_t done = 0;
+#ifdef __x86_64__
+    done = size < LEAST_STREAMED ? size : -(uintptr_t)to % sizeof(__m128i);
+    memcpy(to, from, done);
+    for (; size - done >= sizeof(__m128i); done += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + done), _mm_loadu_si128((const __m128i *)(from + done)));
+#endif
+    memcpy(to + done, from + done, size - done);
+}
+
+static void copy_on_host(const struct mapping *mapping, char *dense)
+{
+    for (uint64_t at = 0; at < mapping->size;) {
+        const struct mapping_rows rows = mapping_rows_at(mapping, at, mapping->size);
+        for (uint64_t i = 0; i < rows.count; i++, at += rows.width)
+            copy_past_the_cache(dense + at,
+                                mapping->memory + rows.memory_offset + i * rows.memory_stride,
+                                rows.width);
+    }
+#ifdef __x86_64__
+    _mm_sfence();
+#endif
+}
+
 static int copy(struct snapshot *snapshot, struct placement *part, hipStream_t stream)
 {
     struct mapping_axis axes[SLUICE_MAX_DIMS];
@@ -70,7 +104,7 @@ static int copy(struct snapshot *snapshot, struct placement *part, hipStream_t s
     part->memory = part->slice;
     snapshot->used += part->size;
     if (snapshot->device == HOST) {
-        mapping_pack(&mapping, 0, mapping.size, part->data);
+        copy_on_host(&mapping, part->data);
         return 0;
     }
     const int status = gpu_gather(stream, &mapping, part->data);
