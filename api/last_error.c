@@ -11,8 +11,10 @@
 HIPFILE_API hipError_t hipPeekAtLastError(void)
 {
     /* What the caller would have had without this library. */
-    static _Atomic(__typeof__(hipPeekAtLastError) *) next;
+    static _Atomic(void *) found;
+    __typeof__(hipPeekAtLastError) *next = found;
     if (!next && !(next = dlsym(RTLD_NEXT, "hipPeekAtLastError")))
         dlerror();
+    found = (void *)next;
     return next ? next() : device_peek_last_error();
 }
