@@ -144,11 +144,13 @@ static int allocate(int device, bool pinned_host, size_t size, void **memory)
     return status ? status : leave(&scope, device_allocate(pinned_host, size, memory));
 }
 
+/* It has nobody to report to, so it tries twice. */
 static void deallocate(int device, bool pinned_host, void *memory)
 {
     struct device_scope scope;
-    if (!enter(&scope, device))
-        (void)leave(&scope, device_deallocate(pinned_host, memory));
+    for (int tries = 0; tries < 2; tries++)
+        if (!enter(&scope, device) && !leave(&scope, device_deallocate(pinned_host, memory)))
+            return;
 }
 
 static int create_stream(int device, hipStream_t *stream)

@@ -211,10 +211,30 @@ static void checked_on_stream(struct world *world)
     save_and_load(world, true, SLUICE_CHECKSUMS);
 }
 
+static void loader(struct world *world)
+{
+    struct scene scene;
+    sluice_loader *loader = NULL;
+    const sluice_batch *batch = NULL;
+    const sluice_loader_options options = {.struct_size = sizeof options, .memory = SLUICE_DEVICE};
+    set_scene(&scene, world, false);
+    const bool good =
+        save(&scene, 0) &&
+        went_well(sluice_loader_open_files(&(const char *){scene.path}, 1, &options, &loader)) &&
+        went_well(sluice_loader_next(loader, SLUICE_FOREVER, &batch));
+    for (size_t i = 0; good && i < SLOTS; i++)
+        OWN_HIP(hipMemcpy(scene.parts[i].data, batch->fields[i].data, batch->fields[i].size,
+                          hipMemcpyDefault));
+    sluice_batch_release(batch, world->stream);
+    sluice_loader_close(loader);
+    end_scene(&scene, good);
+}
+
 const struct scenario scenarios[] = {
     {"plain", plain, NULL, NULL, true},
     {"checked", checked, NULL, NULL, true},
     {"plain-on-stream", plain_on_stream, NULL, NULL, true},
     {"checked-on-stream", checked_on_stream, NULL, NULL, true},
+    {"loader", loader, NULL, NULL, true},
     {NULL, NULL, NULL, NULL, false},
 };
