@@ -108,7 +108,7 @@ static void run_rank(int rank)
     const sluice_checkpoint_options options = {sizeof options, &group, .stripe_size = 4096};
     const uint64_t shape[] = {2 * (uint64_t)group.size, 2, 2}, count[] = {2, 2, 2};
     const uint64_t start[] = {2 * (uint64_t)rank, 0, 0};
-    char names[ARRAYS][16];
+    char names[ARRAYS][24];
     uint8_t cells[ARRAYS][8], saved[ARRAYS][8];
     sluice_array arrays[ARRAYS];
     sluice_part parts[ARRAYS];
@@ -163,7 +163,7 @@ static void run_patches(bool as_one_array)
 {
     static const uint64_t shape[] = {2 * SIDE, 2 * SIDE, 2 * SIDE}, count[] = {2, 2, 2};
     static struct patch {
-        char name[16];
+        char name[24];
         sluice_array array;
         uint64_t start[3];
         int32_t cells[8];
