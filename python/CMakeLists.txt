@@ -14,6 +14,13 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 Python_add_library(sluice_python MODULE WITH_SOABI ${sources})
+# The stable ABI has the buffer protocol from 3.11 on. One module then serves every later Python.
+if(Python_VERSION VERSION_GREATER_EQUAL 3.11 AND (NOT SKBUILD OR SKBUILD_SABI_COMPONENT))
+    target_compile_definitions(sluice_python PRIVATE Py_LIMITED_API=0x030B0000)
+    if(SKBUILD)
+        set_target_properties(sluice_python PROPERTIES SUFFIX .abi3.so)
+    endif()
+endif()
 
 # Both libraries are linked in and hidden. As libhipfile.so.0 beside the module, ours would clash
 # with AMD's in a process whose framework has loaded that.
@@ -34,14 +41,14 @@ target_link_options(sluice_python PRIVATE LINKER:--version-script=${exports} LIN
 set_target_properties(sluice_python PROPERTIES
     OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} LINK_DEPENDS ${exports})
 
-set(runtimes hipcpu)
-if(TARGET hipcuda)
-    list(APPEND runtimes hipcuda)
-endif()
+set(runtimes hipcpu hipcuda)
 add_dependencies(sluice_python ${runtimes})
 
 if(SKBUILD)
     install(TARGETS sluice_python ${runtimes} LIBRARY DESTINATION sluice COMPONENT python)
+    if(SLUICE_WHEEL_LICENSES)
+        install(DIRECTORY ${SLUICE_WHEEL_LICENSES}/ DESTINATION sluice/licenses COMPONENT python)
+    endif()
     return()
 endif()
 
