@@ -61,14 +61,14 @@ class Writer(FileSystemWriter):
 
     def __init__(self, path: str | os.PathLike[str], *, sync: bool = True) -> None:
         super().__init__(path, sync_files=sync)
-        self._staged_at: int | None = None
+        self._staged: tuple[int, int] | None = None
         self.reset(path)
 
     def reset(self, checkpoint_id: str | os.PathLike[str] | None = None) -> None:
         super().reset(checkpoint_id and _local_path(checkpoint_id))
 
     def stage(self, state_dict: Any) -> Any:
-        self._staged_at = time.monotonic_ns()
+        self._staged = threading.get_ident(), time.monotonic_ns()
         return super().stage(state_dict)
 
     def prepare_local_plan(self, plan: SavePlan) -> SavePlan:
@@ -78,7 +78,10 @@ class Writer(FileSystemWriter):
         return plan
 
     def prepare_global_plan(self, plans: list[SavePlan]) -> list[SavePlan]:
-        self._called_at, self._staged_at = self._staged_at or time.monotonic_ns(), None
+        # `async_save` was called when it staged, on another thread than this one.
+        staged, self._staged = self._staged, None
+        in_background = staged is not None and staged[0] != threading.get_ident()
+        self._called_at = staged[1] if staged and in_background else time.monotonic_ns()
         self._earlier_files = set(filter(_DATA_FILE.fullmatch, os.listdir(self.path)))
         # No name is used twice, so nothing that a checkpoint refers to is ever overwritten.
         save = uuid.uuid4().hex

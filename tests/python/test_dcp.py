@@ -144,6 +144,13 @@ def test_a_save_that_is_overtaken_leaves_the_later_checkpoint():
     assert_same(load(second), second)
     assert len(os.listdir("checkpoint")) == 2
 
+    # A writer whose earlier save never ran does not count as old.
+    writer = Writer("checkpoint")
+    writer.stage(second)
+    dcp.save(second, storage_writer=Writer("checkpoint"))
+    dcp.save(first, storage_writer=writer)
+    assert_same(load(first), first)
+
 
 def test_a_save_whose_data_has_vanished_is_not_published():
     class Robbed(Writer):
