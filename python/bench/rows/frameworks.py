@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import glob
 import multiprocessing
 import os
@@ -22,7 +23,7 @@ from harness import MIB, Job, Rival, Setup, Timed, evict, warm
 from torch.distributed.tensor import DTensor, Shard, init_device_mesh
 
 import sluice.dcp
-from rows.model import Tensors, make_model, same_tensors
+from rows.model import Tensors, make_model, plain_save, same_tensors
 
 RANKS = 2
 WRITER_THREADS = 1, 2, 8
@@ -106,6 +107,7 @@ def on_ranks(model: Tensors, work: Callable[[Any], object], loads: bool) -> Time
     def run(rank: int, place: str) -> None:
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         torch.set_num_threads(1)
+        gc.freeze()  # A collection would copy the parent's heap, page by page.
         dist.init_process_group("gloo", f"file://{place}/store", world_size=RANKS, rank=rank)
         mesh = init_device_mesh("cpu", (RANKS,))
         own = {name: tensor.chunk(RANKS)[rank] for name, tensor in model.items()}
@@ -142,9 +144,11 @@ def dcp_load(model: Tensors, reader: Any) -> Timed:
 
 def distributed_save(setup: Setup) -> Job:
     path, model = f"{setup.directory}/checkpoint", make_model(setup.model_bytes)
+    plain = f"{path}/plain"
 
     def remove() -> None:
         shutil.rmtree(path, ignore_errors=True)
+        os.mkdir(path)
         os.sync()
 
     theirs = {
@@ -156,7 +160,10 @@ def distributed_save(setup: Setup) -> Job:
     return Job(
         f"`dcp.save` of {setup.model_bytes // MIB:,} MiB on {RANKS} ranks, durable",
         lambda: dcp_save(model, sluice.dcp.Writer(path)),
-        [Rival("`FileSystemWriter`", theirs, 1.5)],
+        [
+            Rival("`FileSystemWriter`", theirs, 1.5),
+            Rival("Plain Python, one process", lambda: plain_save(model, plain), checked=False),
+        ],
         remove,
         lambda _: dcp_load(model, dcp.FileSystemReader(path)).result,
         sum(tensor.nbytes for tensor in model.values()),
