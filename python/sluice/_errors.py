@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 try:
@@ -55,12 +54,20 @@ def also(error: Exception, other: type[Exception]) -> Exception:
     return _make((type(error), other), arguments)
 
 
-@contextlib.contextmanager
-def also_raised_as(kinds: Any, other: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except kinds as error:
-        raise also(error, other).with_traceback(error.__traceback__) from error.__cause__
+def also_raised_as(kinds: Any, other: type[Exception]) -> Callable[[F], F]:
+    """A decorator that applies `also` to a function's failures of those kinds."""
+
+    def decorate(function: Any) -> Any:
+        @functools.wraps(function)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return function(*arguments, **keywords)
+            except kinds as error:
+                raise also(error, other).with_traceback(error.__traceback__) from error.__cause__
+
+        return call
+
+    return decorate
 
 
 def _make(bases: tuple[type[Exception], ...], arguments: Any) -> Exception:

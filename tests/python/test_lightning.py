@@ -53,6 +53,8 @@ def test_the_files_are_those_of_torch_save():
     assert_same(torch.load("new/ours"), state)
     assert_same(torch.load("new/ours", mmap=True), state)
     torch.save(state, "theirs")
+    CheckpointIO().save_checkpoint({"model": {"x": TENSORS["large"]}}, "plain")
+    assert_same(sluice.torch.load_file("plain"), {"model.x": TENSORS["large"]})
     torch.save({"x": TENSORS["large"]}, "legacy", _use_new_zipfile_serialization=False)
     assert_same(CheckpointIO().load_checkpoint("legacy"), {"x": TENSORS["large"]})
     for path in "new/ours", "theirs":
