@@ -225,3 +225,30 @@ Test(nodes, a_rank_killed_at_any_write_or_flush_leaves_the_last_save_that_all_fi
             cr_assert(outcomes[3] >= 4 && outcomes[2] >= (victim ? 1 : 6));
         }
 }
+
+Test(nodes, whichever_write_or_flush_fails_all_ranks_hear_of_it_and_a_restart_is_whole)
+{
+    mount_nodes();
+    struct job job = job_on_nodes(0, 0);
+    ASSERT_JOB_DONE(job_save(&job));
+    uint64_t newest = 0, step = 0;
+    for (int victim = 0; victim < RANKS; victim += RANKS - 1) {
+        controls->victim = victim;
+        controls->failing_change = 0;
+        for (int change = 1; !controls->failing_change; change++) {
+            note_case("change %d of rank %d", change, victim);
+            step++;
+            job = job_on_nodes(step, step);
+            controls->failing_change = change;
+            const int result = job_save(&job), left = atomic_exchange(&controls->failing_change, 0);
+            ASSERT_EQ(result, left ? 0 : -EIO);
+            /* The last flush comes after the file has its name. */
+            const bool is_named = !result || access(path_of(step), F_OK) == 0;
+            cr_assert(!result || !is_named || strstr(job_sentence, "cannot flush its directory"));
+            newest = is_named ? step : newest;
+            ASSERT_EQ(newest_step(), newest);
+            controls->failing_change = left;
+        }
+    }
+    cr_assert(step > 15);
+}

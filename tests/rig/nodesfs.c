@@ -81,8 +81,10 @@ static void cut_power(enum power_cut cut)
     }
 }
 
-static bool is_dead(int node)
+static bool refuses(int node)
 {
+    if (node == controls->victim && controls->failing_change)
+        return --controls->failing_change == 0;
     if (node != controls->victim || !controls->victim_process)
         return false;
     if (controls->changes_left > 0 && --controls->changes_left == 0)
@@ -146,7 +148,7 @@ static int keep_open(const char *path, int fd, struct fuse_file_info *file)
 
 static int on_create(const char *path, mode_t mode, struct fuse_file_info *file)
 {
-    if (is_dead(node_of(path)))
+    if (refuses(node_of(path)))
         return -EIO;
     forget_name(path);
     return keep_open(path, open(backing(path), O_RDWR | O_CREAT | (file->flags & O_EXCL), mode),
@@ -193,7 +195,7 @@ static int on_write(const char *path, const char *bytes, size_t size, off_t offs
 {
     (void)path;
     const int node = (int)(file->fh % NODES), fd = fd_of(file);
-    if (is_dead(node) || write_count == MOST_ENTRIES)
+    if (refuses(node) || write_count == MOST_ENTRIES)
         return -EIO;
     struct unflushed *write = &writes[write_count++];
     *write = (struct unflushed){node, dup(fd), inode_of(fd), offset, calloc(size, 1), size};
@@ -205,14 +207,14 @@ static int on_write(const char *path, const char *bytes, size_t size, off_t offs
 static int on_truncate(const char *path, off_t size, struct fuse_file_info *file)
 {
     (void)path;
-    return !file || is_dead((int)(file->fh % NODES)) ? -EIO
+    return !file || refuses((int)(file->fh % NODES)) ? -EIO
                                                      : status_of(ftruncate(fd_of(file), size));
 }
 
 static int on_fsyncdir(const char *path, int data_only, struct fuse_file_info *file)
 {
     (void)path, (void)data_only;
-    return is_dead((int)(file->fh % NODES)) ? -EIO : 0;
+    return refuses((int)(file->fh % NODES)) ? -EIO : 0;
 }
 
 static int on_fsync(const char *path, int data_only, struct fuse_file_info *file)
@@ -244,14 +246,14 @@ static int on_lock(const char *path, struct fuse_file_info *file, int command, s
 static int on_unlink(const char *path)
 {
     forget_name(path);
-    return is_dead(node_of(path)) ? -EIO : status_of(unlink(backing(path)));
+    return refuses(node_of(path)) ? -EIO : status_of(unlink(backing(path)));
 }
 
 static int on_rename(const char *from, const char *to, unsigned flags)
 {
     forget_name(from);
     forget_name(to);
-    return flags || is_dead(node_of(from)) ? -EIO : status_of(rename(backing(from), backing(to)));
+    return flags || refuses(node_of(from)) ? -EIO : status_of(rename(backing(from), backing(to)));
 }
 
 int main(int argc, char **argv)

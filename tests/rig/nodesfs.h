@@ -23,7 +23,8 @@ struct nodesfs {
     /* Each change or flush from node `victim` counts `changes_left` down. In place of the one that
      * would make it 0, the process is killed, and the node does nothing until it is set again. */
     atomic_int victim, victim_process, changes_left;
-    atomic_int power_cut; /* Happens at the next call. */
+    atomic_int failing_change; /* If not 0, it counts down likewise, and that one call fails. */
+    atomic_int power_cut;      /* Happens at the next call. */
 
     atomic_uint flushes[NODES]; /* Of files, so far. */
 };
