@@ -119,11 +119,12 @@ static int copy_in_boxes(struct converter *converter, struct copy *copy, uint64_
             axis = i;
     }
     const uint64_t start = copy->start[axis], count = copy->count[axis];
+    const uint64_t layer = size / greater(count, 1);
     int status = 0;
     for (uint64_t at = 0; at < count && !status; at += copy->count[axis]) {
         copy->start[axis] = start + at;
         copy->count[axis] = at ? count - at : count / 2;
-        status = copy_in_boxes(converter, copy, size / count * copy->count[axis]);
+        status = copy_in_boxes(converter, copy, layer * copy->count[axis]);
     }
     copy->start[axis] = start;
     copy->count[axis] = count;

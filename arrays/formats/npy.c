@@ -145,8 +145,7 @@ static int add_array(const struct dictionary *found, const struct member *member
         return FAIL(EBADMSG,
                     "truncated: the array needs %" PRIu64 " bytes, and the file holds %" PRIu64,
                     array.size, member->encoding.size - header_size);
-    /* A load checks a member that its array fills. In any other, the shape may be what is damaged.
-     */
+    /* A load checks a member that its array fills. In another, the shape may be the damage. */
     const bool fills = array.size && array.size == member->encoding.size - header_size;
     const int status = member->archive && !fills ? member_check(member) : 0;
     return status ? status : source_add(source, &array);

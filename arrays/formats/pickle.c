@@ -90,6 +90,13 @@ static int damaged(const struct machine *machine, const char *cause)
                 machine->at - machine->start);
 }
 
+static const struct pickled none = {.kind = PICKLED_NONE};
+
+static const struct pickled *nth(const struct pickled *list, size_t index)
+{
+    return index < list->count ? list->items[index] : &none;
+}
+
 static int append(struct pickled *list, struct pickled *item)
 {
     if (!LIST_GROW(list->items, list->count))
@@ -153,7 +160,7 @@ static int fill_from_stack(const struct machine *machine, struct pickled *value,
 {
     if (value->kind == PICKLED_LIST)
         return append_all(value, popped->items, popped->count);
-    const struct pickled *first = popped->items[0], *last = popped->items[popped->count - 1];
+    const struct pickled *first = nth(popped, 0), *last = nth(popped, popped->count - 1);
     if (value->kind == PICKLED_GLOBAL) {
         value->module = first->text;
         value->name = last->text;
@@ -257,7 +264,7 @@ static int step(struct machine *machine)
     case SKIP:
         return 0;
     case STOP:
-        machine->pickle->root = popped.items[0];
+        machine->pickle->root = nth(&popped, 0);
         return 0;
     case MARK:
         return append(&machine->stack, NULL);
@@ -301,6 +308,5 @@ void pickle_free(struct pickle *pickle)
 
 const struct pickled *pickled_item(const struct pickled *list, size_t index, enum pickled_kind kind)
 {
-    static const struct pickled none = {.kind = PICKLED_NONE};
-    return index < list->count && list->items[index]->kind == kind ? list->items[index] : &none;
+    return nth(list, index)->kind == kind ? nth(list, index) : &none;
 }

@@ -9,11 +9,11 @@
 
 #include "tools/common/problem.h"
 
+/* clang-format off */
 #define ARRAY_CALLS(X)                                                                             \
-    X(last_error)                                                                                  \
-    X(open_many)                                                                                   \
-    X(close) X(count) X(at) X(find) X(metadata) X(skipped) X(dtype_name) X(has_checksum) X(verify) \
-        X(convert) X(checkpoint_list) X(checkpoint_free_list)
+    X(last_error) X(open_many) X(close) X(count) X(at) X(find) X(metadata) X(skipped)              \
+    X(dtype_name) X(has_checksum) X(verify) X(convert) X(checkpoint_list) X(checkpoint_free_list)
+/* clang-format on */
 
 extern struct array_calls {
 #define POINTER(name) __typeof__(sluice_##name) *(name);
