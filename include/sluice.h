@@ -1,4 +1,4 @@
-/* Arrays in files: .npy, uncompressed .npz and safetensors, loaded into and saved from any memory,
+/* Arrays in files: .npy, .npz, safetensors and PyTorch's, loaded into and saved from any memory,
  * and a loader that gives them in batches. Link with -lsluice.
  *
  * Host memory needs no HIP runtime. Every function may be called from any thread, and on one object
@@ -22,7 +22,7 @@ extern "C" {
 
 /* A function that returns int gives one of these, or a negated errno: the system's own, or
  *   -EINVAL   a bad argument              -EBADMSG    a damaged or truncated file
- *   -EFBIG    a file past a limit         -ENOTSUP    compressed, pickled, or not for this format
+ *   -EFBIG    a file past a limit         -ENOTSUP    a pickled object, or not for this format
  *   -ESTALE   changed since it was opened -ECANCELED  sluice_cancel
  *   -ENODEV   no HIP runtime or device    -EIO        HIP or hipFile failed */
 enum {
@@ -140,21 +140,23 @@ enum {
 typedef struct sluice_set sluice_set;
 
 /* Reads and checks the headers of
- *   - a .npy, .npz or safetensors file, known by its contents;
- *   - the shards that a *.safetensors.index.json names;
- *   - a directory: its index, or else its *.safetensors, or else every .npy and .npz below it,
- *     whose arrays are then named by their relative path ("train/0001", "train/0002/label"). */
+ *   - a .npy, .npz, safetensors, torch.save or checkpoint file, known by its contents;
+ *   - the shards that a *.index.json names;
+ *   - a directory: its newest checkpoint, or else its model, or else every .npy and .npz below it,
+ *     whose arrays are then named by their relative path ("train/0001", "train/0002/label").
+ * docs/reference/formats.md has the rules. */
 SLUICE_API int sluice_open(const char *path, sluice_set **set);
 
 /* The same for many paths, whose headers are read at the same time. Names may then repeat.
- * Flags: SLUICE_CACHED or SLUICE_DIRECT, for later loads; SLUICE_SKIP_BAD; SLUICE_ONLY_NPY. */
+ * Flags: SLUICE_CACHED or SLUICE_DIRECT, for later loads; SLUICE_SKIP_BAD; SLUICE_ONLY_NPY;
+ * SLUICE_DATA_SHARDS. */
 SLUICE_API int sluice_open_many(const char *const *paths, size_t count, unsigned flags,
                                 sluice_set **set);
 
 /* Frees the set and its arrays. Jobs and loaders that use them carry on. NULL is allowed. */
 SLUICE_API void sluice_close(sluice_set *set);
 
-/* Arrays are in the order of the paths, and then of their place in the file. */
+/* Arrays are in the order of the paths, and then in the file's. */
 SLUICE_API size_t sluice_count(const sluice_set *set);
 /* NULL past the last. */
 SLUICE_API const sluice_array *sluice_at(const sluice_set *set, size_t index);
@@ -167,7 +169,8 @@ typedef struct sluice_pair {
     const char *value;
 } sluice_pair;
 
-/* The __metadata__ of safetensors. Where shards differ, the first counts. NULL past the last. */
+/* The __metadata__ of safetensors, or the plain values of a PyTorch file or a checkpoint. Where
+ * shards differ, the first counts. NULL past the last. */
 SLUICE_API const sluice_pair *sluice_metadata(const sluice_set *set, size_t index);
 /* "path: cause" for each file that SLUICE_SKIP_BAD left out. NULL past the last. */
 SLUICE_API const char *sluice_skipped(const sluice_set *set, size_t index);

@@ -70,6 +70,23 @@ def test_views_of_shared_storages_arrive_whole_sliced_and_converted(compressed):
     assert_same(load_file("a.pt"), VIEWS)
     select = {name: np.s_[1:, ..., 1:3] for name, view in VIEWS.items() if view.ndim > 1}
     assert_same(load_file("a.pt", select=select), {n: VIEWS[n][i] for n, i in select.items()})
+    halves = {name: view.to(torch.bfloat16) for name, view in VIEWS.items()}
+    assert_same(load_file("a.pt", dtype=torch.bfloat16), halves)
+
+
+def test_views_reach_a_device_in_the_order_of_a_stream(hip):
+    views = {name: VIEWS[name] for name in ("columns", "permuted", "expanded", "windows")}
+    torch.save(views, "a.pt")
+    stream = hip.Stream()
+    arrays = {name: hip.InterfaceArray(np.zeros(view.shape, "f4")) for name, view in views.items()}
+    copy = hip.InterfaceArray(np.zeros(views["permuted"].shape, "f4"))
+    stream.fill(arrays["permuted"], 0xFF)
+    future = sluice.open("a.pt").load_into_async(arrays, stream)
+    stream.copy(copy, arrays["permuted"])
+    future.result()
+    stream.synchronize()
+    assert_same({name: torch.from_numpy(each.get()) for name, each in arrays.items()}, views)
+    assert np.array_equal(copy.get(), views["permuted"])
 
 
 def test_nested_keys_are_joined_and_plain_values_are_metadata():
