@@ -251,7 +251,7 @@ static int step(struct machine *machine)
     if (status)
         return status;
     const struct instruction *instruction = &instructions[(unsigned char)*code.start];
-    struct pickled popped;
+    struct pickled popped = {0};
     if ((status = take_bytes(machine, instruction->operand, &operand)) ||
         (status = pop(machine, instruction->taken, &popped)))
         return status;
