@@ -153,6 +153,8 @@ static void submit_batch(void)
     hipFileDescr_t description = {
         .type = hipFileHandleTypeUserspaceFS, .handle.fd = dup(output_fd), .fs_ops = &operations};
     hipFileBatchHandle_t batch = NULL;
+    /* The first copy sets an exit handler, which has to come before let_it_end. */
+    CHECK(hipFileWrite(output, buffer, 1, 0, 0) == 1);
     CHECK_OK(hipFileHandleRegister(&output, &description));
     CHECK_OK(hipFileBatchIOSetUp(&batch, PIECES));
     for (size_t i = 0; i < PIECES; i++) {

@@ -74,8 +74,8 @@ Test(unfinished, a_batchs_writes_reach_the_file_or_are_named)
 {
     leave("batch", "device", "", NULL);
     leave("batch", "heap", "", NULL);
-    leave("batch", "stack", "", "on the stack");
     setenv("HIPFILE_EXIT_WAIT_MS", "20", 1);
+    leave("batch", "stack", "stuck", "on the stack");
     leave("batch", "heap", "stuck", "HIPFILE_EXIT_WAIT_MS");
 }
 
