@@ -6,21 +6,21 @@
 static const char help[] = "Usage: sluice COMMAND [OPTION]...\n"
                            "Look into files of arrays, and try out Sluice on this machine.\n"
                            "\n"
-                           "  ls PATH       list the arrays of a file, model or checkpoint\n"
-                           "  verify PATH   read them all, and name each that is damaged\n"
+                           "  ls PATH         list the arrays of a file, model or checkpoint\n"
+                           "  verify PATH     read them all, and name each that is damaged\n"
                            "  convert IN OUT  copy them into a .safetensors or .npy file\n"
                            "\n"
-                           "  check [PATH]  say what will happen here and on PATH, and why\n"
-                           "  bench [DIR]   measure its speed on a file made in DIR\n"
-                           "  run PROGRAM   run it on Sluice, in place of any other libhipfile\n"
+                           "  check [PATH]    say what will happen here and on PATH, and why\n"
+                           "  bench [DIR]     measure its speed on a file made in DIR\n"
+                           "  run PROGRAM     run it on Sluice, in place of any other libhipfile\n"
                            "\n"
-                           "  -h, --help    print this text, or after a command its own\n"
-                           "  --version     print the version\n";
+                           "  -h, --help      print this text, or after a command its own\n"
+                           "  --version       print the version\n";
 
 static enum status dispatch(int argc, char **argv)
 {
     if (argc < 2)
-        return usage_error("sluice", "name a command: check, bench or run");
+        return usage_error("sluice", "name a command: ls, verify, convert, check, bench or run");
     if (strcmp(argv[1], "bench") == 0)
         return bench_command(argc - 1, argv + 1);
     if (strcmp(argv[1], "ls") == 0)

@@ -109,14 +109,11 @@ static uint64_t hash_names(const struct listing *files, uint64_t hash)
 /* As in sluice_open, an index or the safetensors files at the top stand for the directory. */
 static int list_top_shards(struct listing *files, const char *directory)
 {
-    const size_t before = files->count;
     struct shard_index index = {0};
-    int status = shards_from_directory(directory, "*.safetensors.index.json", files, &index);
+    const int status = shards_from_directory(
+        directory, NAMES("*.safetensors.index.json", "*.safetensors"), files, &index);
     shard_index_free(&index);
-    if (status || files->count > before)
-        return status;
-    status = listing_scan(files, directory, "*.safetensors");
-    return status ? status : shards_check_series(files, before);
+    return status;
 }
 
 static int list_directory(sluice_dataset *dataset, const char *directory,

@@ -10,13 +10,20 @@
 #include <search.h>
 #include <sys/stat.h>
 
-int listing_add(struct listing *listing, const char *directory, const char *name)
+/* Takes over `path`, which is NULL when memory has run out. */
+static int take_path(struct listing *listing, char *path)
 {
-    char *path = LIST_GROW(listing->paths, listing->count) ? path_join(directory, name) : NULL;
-    if (!path)
+    if (!path || !LIST_GROW(listing->paths, listing->count)) {
+        free(path);
         return FAIL_MEMORY();
+    }
     listing->paths[listing->count++] = path;
     return 0;
+}
+
+int listing_add(struct listing *listing, const char *directory, const char *name)
+{
+    return take_path(listing, path_join(directory, name));
 }
 
 void listing_free(struct listing *listing)
@@ -27,11 +34,46 @@ void listing_free(struct listing *listing)
     listing->paths = NULL;
 }
 
-static void free_entries(struct dirent **entries, int count)
+static int by_bytes(const void *a, const void *b)
 {
-    while (count--)
-        free(entries[count]);
-    free((void *)entries);
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int by_version(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* By no locale, since every rank must get the same order. */
+static void sort_from(struct listing *listing, size_t first,
+                      int (*order)(const void *, const void *))
+{
+    if (listing->count > first)
+        qsort((void *)(listing->paths + first), listing->count - first, sizeof(char *), order);
+}
+
+void listing_sort_by_numbers(struct listing *listing, size_t first)
+{
+    sort_from(listing, first, by_version);
+}
+
+typedef int visitor(void *context, const char *directory, const struct dirent *entry);
+
+static int each_entry(const char *directory, visitor *visit, void *context)
+{
+    DIR *entries = opendir(directory);
+    int status = entries ? 0 : FAIL_SYSTEM("%s", directory);
+    for (const struct dirent *entry; entries && !status;) {
+        errno = 0;
+        if (!(entry = readdir(entries))) {
+            status = errno ? FAIL_SYSTEM("%s", directory) : 0;
+            break;
+        }
+        status = visit(context, directory, entry);
+    }
+    if (entries)
+        closedir(entries);
+    return status;
 }
 
 static bool name_matches(const char *name, const char *pattern)
@@ -39,17 +81,33 @@ static bool name_matches(const char *name, const char *pattern)
     return fnmatch(pattern, name, FNM_CASEFOLD | FNM_PERIOD) == 0;
 }
 
-int listing_scan(struct listing *listing, const char *directory, const char *pattern)
+struct scan {
+    struct listing found;
+    const char *const *patterns, *const *best; /* The best so far may be the NULL at their end. */
+};
+
+static int keep_best(void *context, const char *directory, const struct dirent *entry)
 {
-    struct dirent **entries;
-    const int count = scandir(directory, &entries, NULL, versionsort);
-    if (count < 0)
-        return FAIL_SYSTEM("%s", directory);
-    int status = 0;
-    for (int i = 0; i < count && !status; i++)
-        if (name_matches(entries[i]->d_name, pattern))
-            status = listing_add(listing, directory, entries[i]->d_name);
-    free_entries(entries, count);
+    struct scan *scan = context;
+    const char *const *pattern = scan->patterns;
+    while (pattern <= scan->best && *pattern && !name_matches(entry->d_name, *pattern))
+        pattern++;
+    if (pattern > scan->best || !*pattern)
+        return 0;
+    if (pattern < scan->best)
+        listing_free(&scan->found);
+    scan->best = pattern;
+    return listing_add(&scan->found, directory, entry->d_name);
+}
+
+int listing_scan(struct listing *found, const char *directory, const char *const *patterns)
+{
+    struct scan scan = {.patterns = patterns, .best = patterns};
+    while (*scan.best)
+        scan.best++;
+    const int status = each_entry(directory, keep_best, &scan);
+    *found = scan.found;
+    listing_sort_by_numbers(found, 0);
     return status;
 }
 
@@ -105,78 +163,74 @@ static int by_place(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct place));
 }
 
-/* Not alphasort: every rank must get the same order, whatever its locale. */
-static int by_name(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
+/* One directory of a walk. */
+struct level {
+    struct walk *walk;
+    struct listing folders;
+};
 
-static int by_path(const void *a, const void *b)
+static int visit(void *context, const char *directory, const struct dirent *entry)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static int enter(struct walk *walk, const char *directory, const struct stat *status);
-
-static int visit(struct walk *walk, const char *directory, const struct dirent *entry)
-{
+    struct level *level = context;
+    const struct walk *walk = level->walk;
     char *path = path_join(directory, entry->d_name);
     if (!path)
         return FAIL_MEMORY();
     const char *relative = path + walk->root_length;
-    const bool wanted = walk->wants(relative + (*relative == '/'), walk->words);
     const bool hidden = *entry->d_name == '.';
+    struct stat status = {.st_mode = DTTOIF(entry->d_type)};
     const bool unknown = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
-
-    struct stat status = {0};
-    const int error = (unknown || entry->d_type == DT_DIR) && stat(path, &status) ? errno : 0;
-    int result = 0;
-    if (S_ISDIR(status.st_mode))
-        result = hidden ? 0 : enter(walk, path, &status);
-    else if (wanted || (!hidden && error && error != ENOENT && error != ELOOP))
-        result = listing_add(walk->listing, NULL, path);
+    const bool barred = unknown && stat(path, &status) && errno != ENOENT && errno != ELOOP;
+    if (S_ISDIR(status.st_mode) && !hidden)
+        return take_path(&level->folders, path);
+    if (!S_ISDIR(status.st_mode) &&
+        ((barred && !hidden) || walk->wants(relative + (*relative == '/'), walk->words)))
+        return take_path(walk->listing, path);
     free(path);
-    return result;
+    return 0;
 }
 
-static int enter(struct walk *walk, const char *directory, const struct stat *status)
-{
-    struct place *place = malloc(sizeof *place);
-    if (!place)
-        return FAIL_MEMORY();
-    *place = (struct place){status->st_dev, status->st_ino};
-    struct place **found = (struct place **)tsearch(place, &walk->visited, by_place);
-    if (!found || *found != place) {
-        free(place);
-        return found ? 0 : FAIL_MEMORY();
-    }
-
-    struct dirent **entries;
-    const int count = scandir(directory, &entries, NULL, by_name);
-    if (count < 0)
-        return errno == EACCES ? listing_add(walk->listing, NULL, directory)
-                               : FAIL_SYSTEM("%s", directory);
-    int result = 0;
-    for (int i = 0; i < count && !result; i++)
-        result = visit(walk, directory, entries[i]);
-    free_entries(entries, count);
-    return result;
-}
-
-static int search(struct walk walk, const char *directory)
+/* Gives 1 if the walk has been there. */
+static int mark_visited(struct walk *walk, const char *directory)
 {
     struct stat status;
     if (stat(directory, &status))
         return FAIL_SYSTEM("%s", directory);
-    struct listing *listing = walk.listing;
-    const size_t first = listing->count;
+    struct place *place = malloc(sizeof *place);
+    if (!place)
+        return FAIL_MEMORY();
+    *place = (struct place){status.st_dev, status.st_ino};
+    struct place **found = (struct place **)tsearch(place, &walk->visited, by_place);
+    if (found && *found == place)
+        return 0;
+    free(place);
+    return found ? 1 : FAIL_MEMORY();
+}
+
+static int enter(struct walk *walk, const char *directory)
+{
+    struct level level = {.walk = walk};
+    int status = mark_visited(walk, directory);
+    if (!status)
+        status = each_entry(directory, visit, &level);
+    if (status == -EACCES)
+        status = listing_add(walk->listing, NULL, directory);
+    /* So that a folder with several names always gets the same one. */
+    sort_from(&level.folders, 0, by_bytes);
+    for (size_t i = 0; i < level.folders.count && !status; i++)
+        status = enter(walk, level.folders.paths[i]);
+    listing_free(&level.folders);
+    return status < 0 ? status : 0;
+}
+
+static int search(struct walk walk, const char *directory)
+{
+    const size_t first = walk.listing->count;
     walk.root_length = strlen(directory);
-    const int result = enter(&walk, directory, &status);
+    const int status = enter(&walk, directory);
     tdestroy(walk.visited, free);
-    /* The walk's own order differs: it has "cat/x" before "cat-big/x". */
-    if (listing->count > first)
-        qsort((void *)(listing->paths + first), listing->count - first, sizeof(char *), by_path);
-    return result;
+    sort_from(walk.listing, first, by_bytes);
+    return status;
 }
 
 int listing_walk(struct listing *listing, const char *directory, const char *const *extensions)

@@ -12,12 +12,15 @@ struct listing {
 /* Adds `name`, as seen from `directory`, which may be NULL. */
 int listing_add(struct listing *listing, const char *directory, const char *name);
 void listing_free(struct listing *listing);
+/* So that "shard-9" comes before "shard-10". */
+void listing_sort_by_numbers(struct listing *listing, size_t first);
 
 /* These match in any letter case, and pass over the "._" files of macOS. As in a shell, a pattern
  * takes a hidden file only by its dot. */
 
-/* Adds what matches a shell pattern right in `directory`, with numbers in their order. */
-int listing_scan(struct listing *listing, const char *directory, const char *pattern);
+/* A new listing of what is right in `directory` and matches the first of the shell patterns, which
+ * end at a NULL, that anything does. It needs freeing after a failure too. */
+int listing_scan(struct listing *found, const char *directory, const char *const *patterns);
 
 /* Adds the files at any depth with one of the extensions, which end at a NULL, sorted by the bytes
  * of their paths. It follows links, passes over hidden folders and enters each other once. One

@@ -52,21 +52,15 @@ static const char *const model_files[] = {
 };
 /* Any file may have these names, so they count only where there is nothing else. */
 static const char *const torch_files[] = {"*.pth", "*.pt", "*.bin", NULL};
+static const char *const indexes[] = {"*.safetensors.index.json", "*.safetensors.index.*.json",
+                                      NULL};
 
-static int list_model(struct group *group, struct listing *listing, unsigned flags,
-                      const char *const *patterns)
+static int list_model(struct group *group, struct listing *listing, const char *const *patterns)
 {
     const size_t first = listing->count;
-    int status = 0;
-    for (; *patterns && !status && group->kind != MODEL; patterns++) {
-        if (path_ends_in(*patterns, ".json"))
-            status = shards_from_directory(group->path, *patterns, listing, &group->index);
-        else if (!(flags & SLUICE_DATA_SHARDS) &&
-                 !(status = listing_scan(listing, group->path, *patterns)))
-            status = shards_check_series(listing, first);
-        if (group->index.path || listing->count > first)
-            group->kind = MODEL;
-    }
+    const int status = shards_from_directory(group->path, patterns, listing, &group->index);
+    if (group->index.path || listing->count > first)
+        group->kind = MODEL;
     return status;
 }
 
@@ -82,13 +76,13 @@ static int list_directory(struct group *group, struct listing *listing, unsigned
     free(checkpoint);
     if (status || listing->count > first)
         return status;
-    status = only_npy ? 0 : list_model(group, listing, flags, model_files);
+    status = only_npy ? 0 : list_model(group, listing, shards ? indexes : model_files);
     if (status || group->kind == MODEL)
         return status;
     group->kind = shards ? FILES : TREE;
     status = listing_walk(listing, group->path, extensions + (only_npy ? 2 : !shards));
     if (!status && listing->count == first && !only_npy)
-        status = list_model(group, listing, flags, torch_files);
+        status = list_model(group, listing, torch_files);
     if (!status && listing->count == first)
         return FAIL(
             ENOENT, "%s: found no %s", group->path,

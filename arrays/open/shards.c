@@ -32,11 +32,6 @@ static bool leaves_directory(const char *name)
     return *name == '/' || strncmp(name, "../", 3) == 0 || strstr(name, "/../");
 }
 
-static int by_version(const void *a, const void *b)
-{
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Lists each file once, in order, and gives its number in `numbers`. */
 static int list_shards(json_t *map, const char *directory, json_t *numbers, struct listing *listing)
 {
@@ -53,8 +48,7 @@ static int list_shards(json_t *map, const char *directory, json_t *numbers, stru
                          ? FAIL_MEMORY()
                          : listing_add(&names, NULL, name);
     }
-    if (names.count)
-        qsort((void *)names.paths, names.count, sizeof *names.paths, by_version);
+    listing_sort_by_numbers(&names, 0);
     for (size_t i = 0; i < names.count && !status; i++)
         status = json_object_set_new_nocheck(numbers, names.paths[i],
                                              json_integer((json_int_t)listing->count))
@@ -187,7 +181,7 @@ static int refuse_rival(const char *directory, const char *index, const struct l
                         size_t first)
 {
     struct listing files = {0};
-    int status = listing_scan(&files, directory, "*");
+    int status = listing_scan(&files, directory, (const char *const[]){"*", NULL});
     for (size_t i = 0; i < files.count && !status; i++) {
         const char *name = path_base(files.paths[i]);
         bool rival = is_unsharded_name(name, path_base(index));
@@ -201,19 +195,22 @@ static int refuse_rival(const char *directory, const char *index, const struct l
     return status;
 }
 
-int shards_from_directory(const char *directory, const char *pattern, struct listing *listing,
-                          struct shard_index *index)
+int shards_from_directory(const char *directory, const char *const *patterns,
+                          struct listing *listing, struct shard_index *index)
 {
-    struct listing indexes = {0};
+    struct listing found;
     const size_t first = listing->count;
-    int status = listing_scan(&indexes, directory, pattern);
-    if (!status && indexes.count > 1)
+    int status = listing_scan(&found, directory, patterns);
+    const bool is_index = !status && found.count && path_ends_in(found.paths[0], ".json");
+    if (is_index && found.count > 1)
         status = FAIL(EINVAL, "%s: has more than one index: give the path of one, such as %s",
-                      directory, indexes.paths[0]);
-    if (!status && indexes.count && !(status = shards_from_index(indexes.paths[0], listing, index)))
-        status = refuse_rival(directory, indexes.paths[0], listing, first);
-    listing_free(&indexes);
-    return status;
+                      directory, found.paths[0]);
+    else if (is_index && !(status = shards_from_index(found.paths[0], listing, index)))
+        status = refuse_rival(directory, found.paths[0], listing, first);
+    for (size_t i = 0; i < found.count && !is_index && !status; i++)
+        status = listing_add(listing, NULL, found.paths[i]);
+    listing_free(&found);
+    return status || is_index ? status : shards_check_series(listing, first);
 }
 
 void shard_index_free(struct shard_index *index)
