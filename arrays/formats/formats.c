@@ -4,6 +4,8 @@
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
+#define TAR_MAGIC_OFFSET 257
+
 const char *format_lone_name(const struct sluice_source *source, char name[NAME_MAX + 1])
 {
     const char *base = path_base(source->path);
@@ -30,20 +32,24 @@ static int read_archive(struct input *input, struct sluice_source *source)
 
 int format_read(struct input *input, struct sluice_source *source)
 {
-    char start[9] = "";
+    char start[TAR_MAGIC_OFFSET + sizeof "ustar" - 1] = "";
     int status = input_read(input, 0, start, lesser(input->size, sizeof start), "the header");
     if (status)
         return status;
     if (memcmp(start, CHECKPOINT_MAGIC, strlen(CHECKPOINT_MAGIC)) == 0)
         return checkpoint_read(input, source);
     /* safetensors has no signature, only a length that is far below 2^32, and then JSON. */
-    const bool has_length = input->size >= sizeof start && little_endian(start + 4, 4) == 0;
+    const bool has_length = input->size > 8 && little_endian(start + 4, 4) == 0;
+    if (has_length && tfrecord_starts(start))
+        return entries_read(input, source, false);
     if (has_length && start[8] == '{')
         return safetensors_read(input, source);
     if (memcmp(start, NPY_MAGIC, NPY_MAGIC_SIZE) == 0)
         return read_lone_npy(input, source);
     if (memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "PK\5\6", 4) == 0)
         return read_archive(input, source);
+    if (memcmp(start + TAR_MAGIC_OFFSET, "ustar", 5) == 0)
+        return entries_read(input, source, true);
     if ((status = input_refuse_stand_in(input)))
         return status;
 
@@ -54,7 +60,10 @@ int format_read(struct input *input, struct sluice_source *source)
         path_ends_in(source->path, ".pth"))
         return FAIL(EBADMSG, "not a %s file: it does not start as a zip archive does",
                     source->path + path_stem_length(source->path));
+    if (path_ends_in(source->path, ".tar") || strcasestr(path_base(source->path), ".tfrec"))
+        return entries_read(input, source, path_ends_in(source->path, ".tar"));
     if (has_length || path_ends_in(source->path, ".safetensors"))
         return safetensors_read(input, source);
-    return FAIL(EBADMSG, "not a .npy, .npz, safetensors, PyTorch or checkpoint file");
+    return FAIL(EBADMSG,
+                "not a .npy, .npz, safetensors, PyTorch, checkpoint, tar or TFRecord file");
 }

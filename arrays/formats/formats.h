@@ -19,6 +19,8 @@ int npy_read(const struct member *member, const char *name, struct sluice_source
 int npz_read(struct archive *archive, struct sluice_source *source);
 #define NOT_THIS_FORMAT 1
 int torch_read(struct archive *archive, struct sluice_source *source);
+bool tfrecord_starts(const char start[12]);
+int entries_read(struct input *input, struct sluice_source *source, bool is_tar);
 int safetensors_read(struct input *input, struct sluice_source *source);
 
 /* The size of an element of NumPy's type `descr`, as sluice_array has it. */

@@ -83,12 +83,14 @@ static int list_directory(struct group *group, struct listing *listing, unsigned
     status = listing_walk(listing, group->path, extensions + (only_npy ? 2 : !shards));
     if (!status && listing->count == first && !only_npy)
         status = list_model(group, listing, torch_files);
+    if (!status && listing->count == first && !only_npy)
+        status =
+            listing_glob(listing, group->path, (const char *const[]){"*.tar", "*.tfrec*", NULL});
     if (!status && listing->count == first)
-        return FAIL(
-            ENOENT, "%s: found no %s", group->path,
-            only_npy
-                ? ".npy file"
-                : ".safetensors file, PyTorch file or checkpoint in it, and no .npy or .npz below");
+        return FAIL(ENOENT, "%s: found no %s", group->path,
+                    only_npy ? ".npy file"
+                             : ".safetensors file, PyTorch file or checkpoint in it, and no .npy, "
+                               ".npz, tar or TFRecord file below");
     return !status && shards ? shards_check_series(listing, first) : status;
 }
 

@@ -7,6 +7,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import tarfile
 import unittest
 import zipfile
 from pathlib import Path
@@ -130,6 +131,24 @@ class Commands(SampleTest):
         self.assertIn("x  in ./b.safetensors\n", self.sluice("ls", ".").stdout)
         self.assertIn("whole: 2 arrays, 0 with checksums", self.sluice("verify", ".").stdout)
         self.assertIn("is in both", self.sluice("convert", ".", "out.npy", status=1).stderr)
+
+    def test_tar_members_and_records_are_arrays_of_bytes(self):
+        # The records "123456789" and "", each after its length, all with masked CRCs.
+        records = bytes.fromhex("090000000000000037f97139313233343536373839e5b08ac7")
+        records += bytes.fromhex("000000000000000029039807d8ea82a2")
+        (self.root / "d").mkdir()
+        (self.root / "d/r.tfrecord").write_bytes(records)
+        (self.root / "0.txt").write_text("text")
+        with tarfile.open(self.root / "d/t.TAR", "w") as archive:
+            archive.add(self.root / "0.txt", "a/0.txt")
+        expected = {"r/0": b"123456789", "r/1": b"", "t/a/0.txt": b"text"}
+        self.assert_converts("d", {name: np.frombuffer(x, "u1") for name, x in expected.items()})
+        self.assertIn("whole: 3 arrays, 2 with checksums", self.sluice("verify", "d").stdout)
+
+        (self.root / "no name").write_bytes(records.replace(b"5678", b"5679"))
+        self.assertIn("array '0': damaged", self.sluice("verify", "no name", status=1).stderr)
+        os.truncate(self.root / "d/t.TAR", 1538)
+        self.assertIn("d/t.TAR: truncated", self.sluice("verify", "d", status=1).stderr)
 
     def test_convert_gives_safetensors_in_c_order_and_little_endian_and_npy_as_it_is(self):
         cube = np.arange(60).reshape(3, 4, 5)
