@@ -2,6 +2,7 @@
 
 #include "arrays/dtype.h"
 #include "arrays/engine/engine.h"
+#include "arrays/engine/files.h"
 #include "arrays/support/list.h"
 
 struct column {
@@ -173,15 +174,22 @@ int batch_fill(struct batch *batch, struct blocks *blocks, const atomic_bool *ca
     batch->public.skipped_count = batch->skipped.count;
     if (batch->public.count == 0)
         return 0;
-    struct plan plan = {.one_allocation = true};
+    /* The engine chooses one way to each file of a plan, and labels want another than images. */
+    struct plan plans[2] = {{.one_allocation = true}, {.one_allocation = true}};
     int status = batch->bytes < INT64_MAX / 4 ? 0 : FAIL_MEMORY();
-    for (size_t f = 0; f < batch->public.field_count && !status; f++)
-        if (!(status = lay_out(batch, f, blocks)))
-            status = plan_field(&plan, batch->samples + f * batch->capacity,
-                                batch->fields[f].samples, batch->public.count);
-    if (!status)
-        return engine_run(&plan, cancelled);
-    plan_free(&plan);
+    for (size_t f = 0; f < batch->public.field_count && !status; f++) {
+        if ((status = lay_out(batch, f, blocks)))
+            break;
+        const sluice_field *field = &batch->fields[f];
+        status =
+            plan_field(&plans[field->size / batch->public.count >= LEAST_DIRECT_READ],
+                       batch->samples + f * batch->capacity, field->samples, batch->public.count);
+    }
+    for (size_t i = 0; i < COUNT_OF(plans); i++) {
+        if (!status && plans[i].count)
+            status = engine_run(&plans[i], cancelled);
+        plan_free(&plans[i]);
+    }
     return status;
 }
 

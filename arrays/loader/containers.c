@@ -5,10 +5,13 @@
 #include "arrays/support/list.h"
 #include "arrays/support/path.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #define MOST_FIELDS 256
+#define SAMPLED_PLACES 64
+#define CLOSE_BYTES (UINT64_C(16) << 10)
 
 struct place {
     uint64_t offset, size;
@@ -27,6 +30,7 @@ struct container {
     struct place *places;
     struct group *groups;
     size_t place_count, group_count;
+    int fd;                /* While its headers are read. */
     struct listing fields; /* Its own numbering, until it joins the data set. */
 };
 
@@ -37,6 +41,9 @@ struct containers {
 
 static int add_place(struct container *container, const struct entry *entry, uint32_t tag)
 {
+    /* Headers that lie close together are cheaper to read with all that is between them. */
+    if (container->place_count == SAMPLED_PLACES && entry->offset < SAMPLED_PLACES * CLOSE_BYTES)
+        posix_fadvise(container->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
     if (!LIST_GROW(container->places, container->place_count))
         return FAIL_MEMORY();
     container->places[container->place_count++] = (struct place){entry->offset, entry->size, tag};
@@ -103,14 +110,13 @@ static int add_member(void *context, const struct entry *entry)
     return add_place(container, entry, (uint32_t)field);
 }
 
-static int parse_tar(void *containers, uint64_t number, struct input *input)
+static int parse(void *context, uint64_t number, struct input *input)
 {
-    return tar_read(input, add_member, &((struct containers *)containers)->all[number]);
-}
-
-static int parse_tfrecord(void *containers, uint64_t number, struct input *input)
-{
-    return tfrecord_read(input, add_record, &((struct containers *)containers)->all[number]);
+    const sluice_dataset *dataset = context;
+    struct container *container = &((struct containers *)dataset->index)->all[number];
+    container->fd = input->fd;
+    return dataset->info.kind == SLUICE_TAR ? tar_read(input, add_member, container)
+                                            : tfrecord_read(input, add_record, container);
 }
 
 static int take(sluice_dataset *dataset, size_t number, const struct sluice_source *source)
@@ -187,8 +193,7 @@ int containers_index(sluice_dataset *dataset)
     dataset->free_index = free_containers;
     int status = is_tar ? 0 : listing_add(&dataset->fields, NULL, "");
     if (!status)
-        status =
-            dataset_open_shards(dataset, is_tar ? parse_tar : parse_tfrecord, containers, take);
+        status = dataset_open_shards(dataset, parse, dataset, take);
     for (size_t i = 0; i < count; i++)
         containers->all[i].end = dataset->info.samples += containers->all[i].end;
     return status;

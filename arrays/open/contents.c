@@ -1,11 +1,13 @@
 #include "arrays/open/contents.h"
 
+#include "arrays/engine/core.h"
 #include "arrays/support/file.h"
 #include "arrays/support/list.h"
 
 #include <fcntl.h>
 #include <liburing.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,11 +15,13 @@
 #define LARGEST_FILE (512 << 10)
 #define SLAB (2 << 20)
 #define SLABS 48
+#define PLENTY 24
 #define MAPPED ((size_t)(SLABS + 1) * SLAB)
 
 /* Files fill one slab after another, and leave in about the same order. */
 struct contents {
     char *mapping, *base;
+    atomic_uint slabs_in_use;
 
     pthread_mutex_t lock; /* Guards the rest. */
     unsigned files[SLABS];
@@ -68,17 +72,24 @@ char *contents_take(struct contents *contents, uint64_t size)
     if (contents->used + size <= SLAB) {
         bytes = contents->base + (size_t)contents->current * SLAB + contents->used;
         contents->used += size;
-        contents->files[contents->current]++;
+        contents->slabs_in_use += !contents->files[contents->current]++;
     }
     pthread_mutex_unlock(&contents->lock);
     return bytes;
 }
 
-void contents_give_back(struct contents *contents, const char *bytes)
+bool contents_give_back(struct contents *contents, const char *bytes)
 {
     pthread_mutex_lock(&contents->lock);
-    contents->files[(bytes - contents->base) / SLAB]--;
+    const bool emptied = !--contents->files[(bytes - contents->base) / SLAB];
+    const bool relieved = emptied && contents->slabs_in_use-- == PLENTY;
     pthread_mutex_unlock(&contents->lock);
+    return relieved;
+}
+
+bool contents_are_plenty(const struct contents *contents)
+{
+    return contents && contents->slabs_in_use >= PLENTY;
 }
 
 struct contents_ring {
@@ -88,8 +99,12 @@ struct contents_ring {
 
 struct contents_ring *contents_ring_create(unsigned depth)
 {
-    bool wanted = true;
-    (void)hipFileGetParameterBool(hipFileParamPreferIOUring, &wanted);
+    /* The setting is what the environment says only while the driver is open. */
+    bool wanted = false;
+    if (!core_begin()) {
+        (void)hipFileGetParameterBool(hipFileParamPreferIOUring, &wanted);
+        core->end_work();
+    }
     struct contents_ring *ring = wanted ? LIST_NEW(struct contents_ring, 1) : NULL;
     /* From Linux 6.1, a thread can sleep through all but its last completion. */
     if (!ring ||

@@ -13,7 +13,10 @@ void contents_free(struct contents *contents);
 
 /* Whole pages, for a file of `size` bytes. NULL if it is too large, or the budget is spent. */
 char *contents_take(struct contents *contents, uint64_t size);
-void contents_give_back(struct contents *contents, const char *bytes);
+/* Says whether they have stopped being plenty. */
+bool contents_give_back(struct contents *contents, const char *bytes);
+/* Whether files that nobody waits for should stay on the drive, so that those can be read whole. */
+bool contents_are_plenty(const struct contents *contents);
 
 struct contents_read {
     int fd;

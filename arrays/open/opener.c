@@ -40,7 +40,10 @@ static struct slot *slot_of(struct opener *opener, uint64_t number)
 
 static uint64_t room(const struct opener *opener)
 {
-    return lesser(opener->plan.count, opener->taken + opener->plan.window) - opener->claimed;
+    const uint64_t end = contents_are_plenty(opener->contents)
+                             ? greater(opener->wanted, opener->claimed)
+                             : opener->taken + opener->plan.window;
+    return lesser(opener->plan.count, end) - opener->claimed;
 }
 
 static void refuse(struct opener *opener, struct opened *opened, const char *path, int status)
@@ -176,6 +179,8 @@ bool opener_wait(struct opener *opener, size_t count)
 {
     pthread_mutex_lock(&opener->lock);
     opener->wanted = opener->taken + count;
+    if (opener->claimed < opener->wanted)
+        pthread_cond_signal(&opener->has_room);
     while (!opener->stopped && opener->ready < opener->wanted) {
         if (opener->thread_count)
             pthread_cond_wait(&opener->has_files, &opener->lock);
@@ -195,7 +200,8 @@ struct opened *opener_peek(struct opener *opener, size_t index)
 void opener_drop_contents(struct opener *opener, struct sluice_source *source)
 {
     if (source && source->contents) {
-        contents_give_back(opener->contents, source->contents);
+        if (contents_give_back(opener->contents, source->contents))
+            pthread_cond_signal(&opener->has_room);
         source->contents = NULL;
     }
 }

@@ -2,6 +2,8 @@
 
 #include "dlpack.h"
 
+#define MOST_HEAP_BLOCK (31 << 20)
+
 static const char *const kinds[] = {[SLUICE_BY_NAMES] = "",        [SLUICE_ARRAY_FILES] = "arrays",
                                     [SLUICE_BYTE_FILES] = "bytes", [SLUICE_ROWS] = "rows",
                                     [SLUICE_TAR] = "tar",          [SLUICE_TFRECORD] = "tfrecord",
@@ -186,6 +188,14 @@ static PyObject *bytes_at(const void *samples, size_t i)
                : Py_NewRef(Py_None);
 }
 
+/* glibc gives the top of its heap back whenever a batch of bytes is dropped, and faulting it in
+ * again costs more than the reads. It keeps twice the largest block that it has seen freed. */
+static void keep_heap_for(size_t size)
+{
+    void *volatile block = malloc(size < MOST_HEAP_BLOCK ? size : MOST_HEAP_BLOCK);
+    free(block);
+}
+
 /* (name, owner, content). That is (array, address), or a list of those if the samples do not stack,
  * or with no owner a list of bytes. A missing sample is None. */
 static PyObject *field_at(const void *source, size_t i)
@@ -195,8 +205,10 @@ static PyObject *field_at(const void *source, size_t i)
     const size_t count = delivery->batch->count;
     const bool is_bytes = delivery->has_bytes && field->samples->array->dtype == SLUICE_UINT8;
     PyObject *name = PyUnicode_DecodeFSDefault(field->name);
-    if (is_bytes && delivery->on_host)
+    if (is_bytes && delivery->on_host) {
+        keep_heap_for(2 * field->size + 1);
         return Py_BuildValue("NON", name, Py_None, new_list(count, bytes_at, field->samples));
+    }
     return Py_BuildValue("NNN", name, lend(delivery, i),
                          field->stacked && !is_bytes ? place_of(field->stacked, field->data)
                                                      : new_list(count, sample_at, field->samples));
