@@ -9,6 +9,8 @@
 /* A stalled file holds no more than half of the bounce buffers. */
 #define BOUNCES_MAX 48
 #define BOUNCES_PER_FILE 24
+/* A copy of this size takes far longer than a system call. */
+#define LONG_COPY (512 * KIB)
 /* About as long as a small read takes on a fast drive, or a stream takes to come with the next. */
 #define POLL_NS UINT64_C(200000)
 
@@ -230,7 +232,13 @@ bool ring_io_start(struct ring_io *io)
          io->in_flight < io->ring.capacity && (request = next_to_start(io));) {
         if (!io->ring.refusing && !io_uring_sq_space_left(&io->ring.uring))
             return true;
+        /* The kernel copies a cached read as it is submitted. With more behind it, its report would
+         * wait for their copies, and its bytes would have left the processor's cache. */
+        const bool copies =
+            request->op == IO_READ && !request->file->direct && request->size >= LONG_COPY;
         start(io, request);
+        if (copies)
+            return true;
     }
     return false;
 }

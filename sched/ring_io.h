@@ -39,7 +39,7 @@ void ring_io_destroy(struct ring_io *io);
 void ring_io_add(struct ring_io *io, struct io_request *request);
 /* Completes the queued requests that were cancelled. */
 void ring_io_sweep(struct ring_io *io);
-/* Prepares entries. Returns whether it stopped only because the submission queue is full. */
+/* Prepares entries. Returns whether it stopped early, to have those submitted first. */
 bool ring_io_start(struct ring_io *io);
 void ring_io_complete(struct ring_io *io, struct io_request *request, int result);
 /* Reports the requests that the calls above have finished and held back. */
