@@ -91,8 +91,7 @@ hipError_t device_classify(const void *pointer, struct memory_info *info)
 
 hipError_t device_classify_lazily(const void *pointer, struct memory_info *info)
 {
-    const bool would_start = !runtime_device_count() && table_bind_loaded() && !no_device;
-    if (!would_start || !user_memory_is_readable(pointer, 1))
+    if (runtime_device_count() || !user_memory_is_readable(pointer, 1))
         return device_classify(pointer, info);
     *info = (struct memory_info){.kind = MEMORY_HOST, .room = SIZE_MAX, .address = (char *)pointer};
     return hipSuccess;

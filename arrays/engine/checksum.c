@@ -28,7 +28,7 @@ int checksum_add(struct checksum_state *state, struct extent *extent, uint64_t o
             XXH3_64bits_reset(state->xxh3);
         XXH3_64bits_update(state->xxh3, bytes, size);
     }
-    if (!kind || (extent->covered += size) < extent->encoding.size)
+    if (!kind || atomic_fetch_add(&extent->covered, size) + size < extent->encoding.size)
         return 0;
 
     uint64_t sum = extent->partial_crc32;

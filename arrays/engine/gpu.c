@@ -9,12 +9,16 @@
 
 int gpu_locate_range(const void *memory, uint64_t size, const char *action, int *device)
 {
+    *device = CORE_HOST;
+    if (user_memory_is_readable(memory, size))
+        return 0;
+    const bool refused = errno == EFAULT;
     int status = core_bind();
-    if (status || (status = core_status(core->locate(memory, size, device), action)))
-        return status;
-    if (*device == CORE_HOST && !user_memory_is_readable(memory, size) && errno == EFAULT)
+    if (!status)
+        status = core_status(core->locate(memory, size, device), action);
+    if (!status && *device == CORE_HOST && refused)
         return FAIL(EFAULT, "%s: %p is neither host memory nor a device's", action, memory);
-    return 0;
+    return status;
 }
 
 int gpu_locate(const void *memory, int *device)

@@ -29,6 +29,7 @@ struct sluice_job {
     struct dispatch dispatch;
     struct stream_work *on_stream;
     bool holds_driver;
+    atomic_bool stream_failed;
 
     pthread_mutex_t lock; /* Guards the rest. It comes after a batch's, and before the pool's. */
     pthread_cond_t changed;
@@ -87,7 +88,7 @@ static void conclude(sluice_job *job)
 {
     struct failure failure = job->failure;
     pthread_mutex_unlock(&job->lock);
-    failure_keep(&failure, stream_work_finish(job->on_stream));
+    failure_keep(&failure, stream_work_finish(job->on_stream, job->stream_failed));
     dispatch_free(&job->dispatch);
     plan_free(&job->plan);
     int status = failure_raise(&failure);
@@ -203,6 +204,8 @@ static void stream_passed(hipStream_t stream, hipError_t error, void *context)
 {
     (void)stream;
     sluice_job *job = context;
+    if (error)
+        job->stream_failed = true;
     end_wait(job, error_in(job->path ? job->path : "the job", gpu_stream_status(error)));
 }
 

@@ -13,13 +13,6 @@
 #define OWN_DESCRIPTORS "/proc/self/fd"
 #define ACCESS_LIST "system.posix_acl_access"
 
-/* What is at the location now. A link is replaced, and its target stays, since others may share it.
- */
-struct earlier {
-    bool exists, is_link;
-    struct stat status;
-};
-
 /* A rename would replace what opening the file for writing refuses to touch. */
 static int examine(const char *location, struct earlier *earlier)
 {
@@ -32,30 +25,32 @@ static int examine(const char *location, struct earlier *earlier)
         return FAIL(S_ISDIR(earlier->status.st_mode) ? EISDIR : EINVAL, "not a regular file");
     if (!earlier->is_link && faccessat(AT_FDCWD, location, W_OK, AT_EACCESS))
         return FAIL_SYSTEM("cannot replace it");
+    earlier->list_size =
+        getxattr(location, ACCESS_LIST, earlier->access_list, sizeof earlier->access_list);
     return 0;
 }
 
 /* Each fails where the process may not do it, or the file system has no such thing. */
-static void inherit_access(int fd, const char *location)
+static void inherit_access(const struct new_file *file)
 {
-    struct earlier earlier;
-    if (examine(location, &earlier) || !earlier.exists)
+    const int fd = file->source->fd;
+    struct earlier now;
+    /* It may have been rotated away meanwhile. */
+    const struct earlier *earlier =
+        !examine(file->source->location, &now) && now.exists ? &now : &file->earlier;
+    if (!earlier->exists)
         return;
-    const struct stat *status = &earlier.status;
-    mode_t mode = status->st_mode & 0777;
-    if (earlier.is_link) {
-        (void)fchmod(fd, mode | S_IWUSR);
-        return;
-    }
+    const struct stat *status = &earlier->status;
+    mode_t mode = (status->st_mode & 0777) | (earlier->is_link ? S_IWUSR : 0);
     /* Another group must not get what this one had. */
     if (fchown(fd, (uid_t)-1, status->st_gid))
         mode = (mode & ~(mode_t)S_IRWXG) | (mode & S_IRWXO) << 3;
-    char list[4096];
-    const ssize_t size = getxattr(location, ACCESS_LIST, list, sizeof list);
-    (void)(size > 0 ? fsetxattr(fd, ACCESS_LIST, list, (size_t)size, 0)
-                    : fremovexattr(fd, ACCESS_LIST));
+    (void)(earlier->list_size > 0
+               ? fsetxattr(fd, ACCESS_LIST, earlier->access_list, (size_t)earlier->list_size, 0)
+               : fremovexattr(fd, ACCESS_LIST));
     (void)fchmod(fd, mode);
-    if (fchown(fd, status->st_uid, (gid_t)-1) == 0 && (status->st_mode & 07000))
+    if (!earlier->is_link && fchown(fd, status->st_uid, (gid_t)-1) == 0 &&
+        (status->st_mode & 07000))
         (void)fchmod(fd, mode | (status->st_mode & 07000));
 }
 
@@ -74,8 +69,7 @@ int new_file_create(struct new_file *file, struct sluice_source *source, uint64_
 {
     const char *location = source->location;
     *file = (struct new_file){.source = source};
-    struct earlier earlier;
-    int status = examine(location, &earlier);
+    int status = examine(location, &file->earlier);
     if (status)
         return status;
     char *directory = path_directory(location);
@@ -84,7 +78,7 @@ int new_file_create(struct new_file *file, struct sluice_source *source, uint64_
     /* Private until it has the earlier file's owner and mode. */
     const int fd = (status = save_turn_take(directory, path_base(location), &file->turn))
                        ? status
-                       : open_temporary(file, directory, earlier.exists ? 0600 : 0666);
+                       : open_temporary(file, directory, file->earlier.exists ? 0600 : 0666);
     if (fd >= 0)
         partials_sweep(directory);
     free(directory);
@@ -127,7 +121,7 @@ int new_file_publish(struct new_file *file, bool durable, const atomic_bool *can
         return durable ? flush_successor(location) : 0;
     int status = file->named ? 0 : give_temporary_name(file);
     if (!status) {
-        inherit_access(fd, location);
+        inherit_access(file);
         status = file_publish(fd, file->temporary, location, durable);
     }
     /* It has its name even if the directory could not be flushed. */

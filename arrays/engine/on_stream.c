@@ -257,14 +257,14 @@ bool stream_work_is_queued(const struct stream_work *work)
     return work && work->enqueued;
 }
 
-int stream_work_finish(struct stream_work *work)
+int stream_work_finish(struct stream_work *work, bool stream_failed)
 {
     if (!work)
         return 0;
     pthread_mutex_lock(&work->lock);
     int status = failure_raise(&work->failure);
     pthread_mutex_unlock(&work->lock);
-    for (size_t i = 0; i < work->enqueued && !status; i++)
+    for (size_t i = 0; i < work->enqueued && !status && !stream_failed; i++)
         status = request_result(&work->requests[i], work->plan.write, &work->events[i]);
     while (work->handle_count)
         hipFileHandleDeregister(work->handles[--work->handle_count]);
@@ -274,7 +274,9 @@ int stream_work_finish(struct stream_work *work)
     free((void *)work->files);
     free(work->requests);
     free(work->params);
-    free(work->events);
+    /* A failed stream calls back without waiting for its I/O, whose results may yet come. */
+    if (!stream_failed)
+        free(work->events);
     release(work);
     return status;
 }

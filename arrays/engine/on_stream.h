@@ -16,4 +16,4 @@ bool plan_suits_stream(const struct plan *plan);
 int stream_work_enqueue(struct plan *plan, struct core_stream stream, struct stream_work **work);
 bool stream_work_is_queued(const struct stream_work *work);
 /* Once the stream has passed: frees the work, and gives its first failure. NULL is allowed. */
-int stream_work_finish(struct stream_work *work);
+int stream_work_finish(struct stream_work *work, bool stream_failed);

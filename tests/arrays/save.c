@@ -227,6 +227,22 @@ Test(save, replacing_a_file_keeps_its_owner_group_and_mode)
     cr_assert(status.st_uid == 1234 && status.st_gid == 5678 && (status.st_mode & 07777) == 02654);
 }
 
+Test(save, a_file_that_is_rotated_away_meanwhile_still_hands_on_its_mode)
+{
+    struct test_buffer buffer = test_buffer_create(IN_DEVICE, 8);
+    hipStream_t stream = test_stream_create();
+    struct blocker blocker;
+    umask(022);
+    sluice_job *job = save_behind(&blocker, stream, buffer.base, 8);
+    cr_assert(rename(FILE_NAME, "old") == 0);
+    blocker_finish(&blocker, stream);
+    ASSERT_DONE(sluice_finish(job));
+    struct stat status;
+    cr_assert(stat(FILE_NAME, &status) == 0 && (status.st_mode & 0777) == 0644);
+    test_buffer_destroy(&buffer);
+    test_stream_destroy(stream);
+}
+
 Test(save, metadata_and_names_stay_text)
 {
     const sluice_pair pairs[] = {{"format", "pt"}, {"\"},\\\n", "\t\"温度\""}, {"", ""}};
