@@ -11,7 +11,8 @@ sluice_suite(checkpoint-host PLAIN SOURCES host.c LIBRARIES sluice::sluice PkgCo
 
 add_executable(test-checkpoint-scale group.c scale.c)
 target_link_libraries(test-checkpoint-scale PRIVATE sluice::sluice)
-add_test(NAME checkpoint-scale COMMAND test-checkpoint-scale 65536)
+# Under a sanitizer, enough ranks that the list of blocks still takes several broadcasts.
+add_test(NAME checkpoint-scale COMMAND test-checkpoint-scale $<IF:$<BOOL:${SLUICE_SANITIZE}>,4096,65536>)
 set_tests_properties(checkpoint-scale PROPERTIES TIMEOUT 600)
 
 # tests/samples/test_checkpoint.py starts these, since that knows how to run MPI here.
