@@ -137,7 +137,8 @@ static struct job split_as(const sluice_array *array, const uint64_t grid[3], st
     struct job job = {0};
     for (uint64_t rank = 0; rank < grid[0] * grid[1] * grid[2]; rank++) {
         struct slab *slab = &slabs[rank];
-        *slab = (struct slab){array, .before = {1, 1, 1}, .memory = rank % 3 ? IN_HOST : IN_DEVICE};
+        *slab =
+            (struct slab){array, .before = {1, 1, 1}, .memory = rank == 4 ? IN_DEVICE : IN_HOST};
         for (uint64_t i = 0, rest = rank; i < 3; rest /= grid[i++]) {
             slab->start[i] = array->shape[i] * (rest % grid[i]) / grid[i];
             slab->count[i] = array->shape[i] * (rest % grid[i] + 1) / grid[i] - slab->start[i];
