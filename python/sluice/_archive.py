@@ -117,15 +117,17 @@ class Archive:
         if any(not 0 <= entry.header_offset <= window.size - LOCAL.size for entry in entries):
             raise ValueError("a record lies outside it")
         headers = window.read_many([(entry.header_offset, LOCAL.size) for entry in entries])
+        # PyTorch can be told to write no CRCs, and then writes 0 for each.
+        has_crcs = any(entry.CRC for entry in entries)
         for entry, header in zip(entries, headers):
             magic, *_, name_length, extra_length = LOCAL.unpack(header)
             at = entry.header_offset + LOCAL.size + name_length + extra_length
             if magic != MAGIC or at + entry.compress_size > window.size:
                 raise ValueError(f"{entry.filename} is not where the directory says")
-            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise ValueError(f"{entry.filename} has an unknown compression")
-            # PyTorch can be told to write no CRCs, and then writes 0.
-            member = Member(window.start + at, entry.compress_size, entry.CRC or None)
+            stored = (entry.compress_type, entry.compress_size) == (0, entry.file_size)
+            if not stored and entry.compress_type != zipfile.ZIP_DEFLATED:
+                raise ValueError(f"{entry.filename} has two sizes, or an unknown compression")
+            member = Member(window.start + at, entry.compress_size, entry.CRC if has_crcs else None)
             yield entry.filename.partition("/")[2], member
 
     def load(self, map_location: Any, weights_only: bool) -> Any:

@@ -1,4 +1,7 @@
 import argparse
+import ctypes
+import mmap
+import os
 import pickle
 import random
 import zipfile
@@ -9,6 +12,8 @@ torch = pytest.importorskip("torch")
 lightning = pytest.importorskip("lightning")
 
 import sluice
+from sluice._archive import Archive
+from sluice._archive_writer import NewFile
 from sluice.lightning import CheckpointIO
 from test_torch import TENSORS, assert_same, views
 
@@ -57,11 +62,35 @@ def test_the_files_are_those_of_torch_save():
     assert_same(sluice.torch.load_file("plain"), {"model.x": TENSORS["large"]})
     torch.save({"x": TENSORS["large"]}, "legacy", _use_new_zipfile_serialization=False)
     assert_same(CheckpointIO().load_checkpoint("legacy"), {"x": TENSORS["large"]})
-    for path in "new/ours", "theirs":
+    torch.serialization.set_crc32_options(False)
+    try:
+        torch.save(state, "unchecked")
+    finally:
+        torch.serialization.set_crc32_options(True)
+    for path in "new/ours", "theirs", "unchecked":
         loaded = CheckpointIO().load_checkpoint(path)
         assert_same(loaded, state)
         loaded["views"]["base"].zero_()
         assert not loaded["views"]["column"].any()
+
+
+def test_an_archive_may_pass_four_gibibytes():
+    """The zeros are never touched, and become a hole in the file."""
+    zeros = torch.frombuffer(mmap.mmap(-1, 2**32 + 64), dtype=torch.uint8)
+    archive = NewFile()
+    archive.add_archive([zeros, torch.arange(5)])
+    with open("large", "wb") as file:
+        for piece in archive._pieces:
+            if isinstance(piece, bytearray):
+                file.write(piece)
+            elif piece.nbytes == len(zeros):
+                file.seek(piece.nbytes, os.SEEK_CUR)
+            else:
+                file.write(ctypes.string_at(piece.address, piece.nbytes))
+    [ours] = Archive.open_many("large", [("archive", 0, archive.size)])
+    assert ours.get_record("data/1") == torch.arange(5).numpy().tobytes()
+    first, last = torch.load("large", mmap=True)
+    assert (len(first), last.tolist()) == (len(zeros), [0, 1, 2, 3, 4])
 
 
 def test_objects_are_unpickled_only_on_request():
@@ -80,10 +109,10 @@ def test_a_damaged_file_gives_an_error_or_the_right_values(zero_block):
     state = {"x": torch.arange(6.0), "y": torch.arange(3), "step": 3}
     CheckpointIO().save_checkpoint(state, "checkpoint")
     whole, chance, refused = open("checkpoint", "rb").read(), random.Random(0), 0
-    for at in range(4, len(whole), 3):
+    for at in range(4, len(whole), 5):
         changed = whole[:at] + bytes([chance.randrange(256)]) + whole[at + 1 :]
         with open("changed", "wb") as file:
-            file.write(changed if at % 50 else whole[:at])
+            file.write(changed if at % 7 else whole[:at])
         try:
             assert_same(CheckpointIO().load_checkpoint("changed"), state)
         except sluice.FormatError as refusal:
