@@ -11,6 +11,7 @@
 #include <string>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 namespace hipfile
@@ -62,6 +63,11 @@ public:
             errno = S_ISDIR(old.st_mode) ? EISDIR : EEXIST;
             return -1;
         }
+        // A rename would replace what its owner has protected from writing.
+        struct stat own;
+        if (replaces && ::lstat(path.c_str(), &own) == 0 && !S_ISLNK(own.st_mode) &&
+            ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0)
+            return -1;
         if (replaces && inherit_mode)
             mode = old.st_mode & 0777;
 
@@ -69,7 +75,7 @@ public:
         if (directory_ < 0 || !(open_unnamed(flags, mode) || open_hidden(flags, mode)))
             return -1;
         if (replaces)
-            inherit(old, inherit_mode);
+            inherit(path, old, inherit_mode);
         return fd_;
     }
 
@@ -162,13 +168,21 @@ private:
 
     // Only root may give a file away, and only a member may choose its group. Rights that were
     // meant for one group must not pass to another.
-    void inherit(const struct stat &old, bool with_mode) const noexcept
+    void inherit(const std::string &path, const struct stat &old, bool with_mode) const noexcept
     {
         const bool same_group = ::fchown(fd_, old.st_uid, old.st_gid) == 0 ||
                                 ::fchown(fd_, static_cast<uid_t>(-1), old.st_gid) == 0;
-        const mode_t group = same_group ? 070 : (old.st_mode & 07) << 3;
-        if (with_mode)
-            ::fchmod(fd_, old.st_mode & (0707 | group));
+        if (!with_mode)
+            return;
+        // With an access list, the group's bits are only the most that the list may grant.
+        const char *const key = "system.posix_acl_access";
+        char list[4096];
+        const ssize_t size = ::getxattr(path.c_str(), key, list, sizeof list);
+        if (size > 0)
+            ::fsetxattr(fd_, key, list, static_cast<std::size_t>(size), 0);
+        else
+            ::fremovexattr(fd_, key);
+        ::fchmod(fd_, old.st_mode & (same_group ? 0777 : 0707 | (old.st_mode & 07) << 3));
     }
 
     bool rename() const noexcept

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <seccomp.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 namespace
 {
@@ -81,9 +82,10 @@ Test(draft, replaces_the_file_only_when_published)
         cr_assert(folder.holds_only("old"));
 
         const File file = File::draft(folder.out);
+        const Buffer buffer = on_device("new!");
         Stream stream;
         stream.call([] { linger(); });
-        stream.write(file, on_device("new!"));
+        stream.write(file, buffer);
         cr_assert(bytes_at(folder.out) == "old");
         file.publish();
         file.publish();
@@ -123,6 +125,31 @@ Test(draft, keeps_the_owner_and_the_mode_unless_given_one)
         File::draft(folder.out, 0600).publish();
         ASSERT_EQ(status_of(folder.out).st_mode & 07777, 0600);
     });
+}
+
+Test(draft, keeps_an_access_list)
+{
+    const Folder folder;
+    // Version 2: the owner and the user 12345 may read and write, and the group and others nothing.
+    const std::uint32_t nobody = UINT32_MAX, list[] = {2,      0x60001, nobody, 0x60002, 12345, 4,
+                                                       nobody, 0x60010, nobody, 0x20,    nobody};
+    const char *const key = "system.posix_acl_access";
+    if (setxattr(folder.out.c_str(), key, list, sizeof list, 0) != 0)
+        cr_skip_test("this file system has no access lists");
+    File::draft(folder.out).publish();
+    ASSERT_EQ(getxattr(folder.out.c_str(), key, nullptr, 0), sizeof list);
+}
+
+Test(draft, spares_a_file_that_is_protected_from_writing)
+{
+    const Folder folder;
+    cr_assert(chmod(folder.path.c_str(), 0777) == 0 && chmod(folder.out.c_str(), 0444) == 0);
+    const bool root = geteuid() == 0;
+    if (root && seteuid(12345) != 0)
+        cr_skip_test("there is no other user to become");
+    std::error_code error;
+    File::draft(folder.out, error);
+    cr_assert((!root || seteuid(0) == 0) && error == std::errc::permission_denied);
 }
 
 Test(draft, replaces_a_link_and_nothing_that_is_not_a_plain_file)
