@@ -162,7 +162,7 @@ static int read_member(struct input *input, uint64_t *at, struct extension *next
     (void)snprintf(name, sizeof name, "%.*s%s%.100s", has_prefix ? 155 : 0, header.prefix,
                    has_prefix ? "/" : "", header.name);
     entry.name = next->name ? next->name : name;
-    const char type = header.type ? header.type : '0';
+    const char type = (char)(header.type ? header.type : '0');
     const bool extends = strchr("LKxXg", type);
     if (!extends && next->has_size)
         entry.size = next->size;

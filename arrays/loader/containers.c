@@ -93,9 +93,10 @@ static int add_member(void *context, const struct entry *entry)
     if (field < 0)
         return field;
     const size_t length = (size_t)(dot - name);
-    const struct group *last =
-        container->group_count ? &container->groups[container->group_count - 1] : NULL;
-    if (last && strncmp(last->key, name, length) == 0 && !last->key[length]) {
+    const struct group *last = container->groups;
+    if (container->group_count)
+        last += container->group_count - 1;
+    if (container->group_count && strncmp(last->key, name, length) == 0 && !last->key[length]) {
         for (size_t i = last->first_place; i < container->place_count; i++)
             if (container->places[i].tag == (uint32_t)field)
                 return FAIL(EBADMSG, "'%.200s' is in its sample twice, again at byte %" PRIu64,

@@ -166,14 +166,17 @@ int rows_index_arrays(sluice_dataset *dataset, const sluice_array *const *arrays
                       size_t shards)
 {
     int status = start(dataset);
-    for (size_t i = 0; i < fields * shards && !status; i++) {
-        status = part_check_load(&(sluice_part){.array = arrays[i]});
-        if (!status && i % shards == 0)
-            status = add_field(dataset, arrays[i]->name);
-        if (!status && i < shards)
-            status = listing_add(&dataset->files, NULL, arrays[i]->path);
-        if (!status)
-            status = add_shard(dataset, i / shards, arrays[i]);
+    for (size_t field = 0; field < fields && !status; field++) {
+        for (size_t shard = 0; shard < shards && !status; shard++) {
+            const sluice_array *array = arrays[field * shards + shard];
+            status = part_check_load(&(sluice_part){.array = array});
+            if (!status && shard == 0)
+                status = add_field(dataset, array->name);
+            if (!status && field == 0)
+                status = listing_add(&dataset->files, NULL, array->path);
+            if (!status)
+                status = add_shard(dataset, field, array);
+        }
     }
     return status ? status : count_rows(dataset);
 }

@@ -158,7 +158,9 @@ static void end_loan(PyObject *capsule)
 static PyObject *lend(const struct delivery *delivery, size_t field)
 {
     struct loan *loan = PyMem_Malloc(sizeof *loan);
-    PyObject *owner = loan ? PyCapsule_New(loan, "block", end_loan) : PyErr_NoMemory();
+    if (!loan)
+        return PyErr_NoMemory();
+    PyObject *owner = PyCapsule_New(loan, "block", end_loan);
     if (!owner) {
         PyMem_Free(loan);
         return NULL;

@@ -14,8 +14,9 @@ _HOST, _CUDA, _ROCM = 1, 2, 10
 
 
 def _kind_of_gpu() -> int:
+    runtime = os.path.join(os.path.dirname(_native.__file__), "libhipcuda.so")
     try:
-        ctypes.CDLL(os.path.join(os.path.dirname(_native.__file__), "libhipcuda.so"), os.RTLD_NOLOAD)
+        ctypes.CDLL(runtime, os.RTLD_NOLOAD)
     except OSError:
         return _ROCM
     return _CUDA

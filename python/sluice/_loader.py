@@ -145,7 +145,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, int]) -> None:
         """Refuses a state of another order, in which samples would be repeated and left out."""
         if "workers" in state:
-            raise ValueError("the state is a worker's: give it to a StatefulDataLoader with workers")
+            raise ValueError("the state is a worker's: it needs a StatefulDataLoader with workers")
         with self._progress() as progress:
             progress.load(self._place_in(state, self._order()))
 

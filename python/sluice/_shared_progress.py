@@ -28,7 +28,8 @@ class SharedProgress:
     @classmethod
     def of(cls, progress: Progress) -> SharedProgress:
         # Some builds of Python lack os.memfd_create.
-        descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"sluice-loader", _CLOSE_ON_EXEC)
+        libc = ctypes.CDLL(None, use_errno=True)
+        descriptor = libc.memfd_create(b"sluice-loader", _CLOSE_ON_EXEC)
         if descriptor < 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         shared = cls(descriptor, os.getpid())

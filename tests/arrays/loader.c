@@ -360,6 +360,23 @@ Test(loader, cold_files_arrive_whole_by_either_way_to_the_drive)
     }
 }
 
+Test(loader, small_files_are_read_on_rings_where_the_library_uses_them)
+{
+    save_samples("data", 4, 100, 0);
+    sluice_loader *loader = open_files("data", OPTIONS(.epochs = 100000));
+    sluice_batch_release(next(loader), SLUICE_NO_STREAM);
+    unsigned rings = 0;
+    for (int fd = 0; fd < 1024; fd++) {
+        char path[32], target[32] = "";
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        rings += readlink(path, target, sizeof target - 1) > 0 && strstr(target, "io_uring");
+    }
+    hipFileExtInfo_t info;
+    ASSERT_OK(hipFileExtGetInfo(&info, sizeof info));
+    cr_assert(strcmp(info.engine, "io_uring") == 0 ? rings > info.workers : rings == 0);
+    sluice_loader_close(loader);
+}
+
 static atomic_int blocks_made, blocks_live;
 static atomic_size_t bytes_live;
 

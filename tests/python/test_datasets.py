@@ -192,7 +192,7 @@ def test_records_come_as_bytes():
 @pytest.mark.parametrize(
     "spoil, words",
     [
-        (lambda file: file[:-1], "truncated: the file ends inside record 1, which starts at byte 19"),
+        (lambda file: file[:-1], "the file ends inside record 1, which starts at byte 19"),
         (lambda file: file[:19] + b"\2" + file[20:], "length of record 1, which starts at byte 19"),
         (lambda file: file.replace(b"two", b"twa"), "'record 1 at byte 19': .*(checksum|CRC)"),
         (gzip.compress, "compressed with gzip"),

@@ -259,7 +259,7 @@ def test_what_is_kept_of_a_batch_holds_only_its_own_memory(run_python, keep):
 
 def test_dlpack_shares_a_batch_and_keeps_it_alive():
     np.save("rows.npy", SAMPLES)
-    batches = [np.from_dlpack(batch) for batch in sluice.Loader("rows.npy", 2, rows=True, prefetch=1)]
+    batches = list(map(np.from_dlpack, sluice.Loader("rows.npy", 2, rows=True, prefetch=1)))
     assert np.array_equal(np.concatenate(batches), SAMPLES)
     np.save("fortran.npy", np.asfortranarray(SAMPLES))
     [[sample]] = sluice.Loader("fortran.npy")

@@ -231,7 +231,7 @@ def test_pinned_batches_come_from_pytorchs_allocator(allocations):
 
 
 @pytest.mark.parametrize("stream, consumer", [(None, "current"), (0, "default"), (4096, 4096)])
-def test_device_batches_come_from_pytorchs_allocator(hip, allocations, monkeypatch, stream, consumer):
+def test_device_batches_are_pytorchs_own(hip, allocations, monkeypatch, stream, consumer):
     """With no GPU, `torch.cuda` is a stand-in that notes its calls."""
     calls = []
     copier = types.SimpleNamespace(cuda_stream=0, synchronize=lambda: calls.append("synchronize"))
