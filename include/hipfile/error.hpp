@@ -13,7 +13,8 @@
 namespace hipfile
 {
 
-// For hipFileOpError_t. It is exported so that all modules of a process share one category.
+// For hipFileOpError_t. It is exported so that all modules of a process share one category, and is
+// never destroyed, because a stream may pass while the process exits.
 HIPFILE_API inline const std::error_category &category() noexcept
 {
     struct Category : std::error_category {
@@ -32,7 +33,7 @@ HIPFILE_API inline const std::error_category &category() noexcept
             return {code, *this};
         }
     };
-    static const Category instance;
+    static const Category &instance = *new Category;
     return instance;
 }
 
@@ -55,7 +56,7 @@ HIPFILE_API inline const std::error_category &hip_category() noexcept
             return {code, *this};
         }
     };
-    static const Category instance;
+    static const Category &instance = *new Category;
     return instance;
 }
 

@@ -6,6 +6,10 @@
 
 int main(int, char **argv)
 try {
+    // It runs after the destructors of what is made from here on, as a late callback may.
+    std::atexit([] { (void)make_error_code(hipFileDriverClosing).message(); });
+    (void)hipfile::category();
+
     const std::string memory = argv[1];
     const bool fails = memory == "unwritable";
     const hipfile::File file(argv[2], (fails ? O_RDONLY : O_RDWR) | O_CREAT);
