@@ -53,10 +53,8 @@ module sluice_calls
         integer(c_int) function c_begin(handle, step, parts, part_count, values, value_count, &
                                         stream) bind(C, name='sluice_fortran_begin')
             import
-            type(c_ptr), value :: handle
+            type(c_ptr), value :: handle, parts, values
             integer(c_int64_t), value :: step
-            type(*), intent(in) :: parts(*)
-            type(*), intent(in), optional :: values(*)
             integer(c_size_t), value :: part_count, value_count
             type(c_ptr), intent(in), optional :: stream
         end function
@@ -68,8 +66,7 @@ module sluice_calls
         integer(c_int) function c_restore(handle, step, path, parts, part_count, stream, info) &
             bind(C, name='sluice_fortran_restore')
             import
-            type(c_ptr), value :: handle, step, path, info
-            type(*), intent(in), optional :: parts(*)
+            type(c_ptr), value :: handle, step, path, parts, info
             integer(c_size_t), value :: part_count
             type(c_ptr), intent(in), optional :: stream
         end function

@@ -89,16 +89,22 @@ contains
     subroutine sluice_checkpoint_begin(checkpoint, step, parts, values, stream, stat)
         type(sluice_checkpoint), intent(in) :: checkpoint
         class(*), intent(in) :: step
-        type(sluice_part), intent(in), contiguous :: parts(:)
-        type(sluice_value), intent(in), contiguous, optional :: values(:)
+        type(sluice_part), intent(in), contiguous, target :: parts(:)
+        type(sluice_value), intent(in), contiguous, target, optional :: values(:)
         type(c_ptr), intent(in), optional :: stream
         integer, intent(out), optional :: stat
-        integer(c_size_t) :: value_count
+        type(c_ptr) :: parts_at, values_at
+        integer(c_size_t) :: part_count, value_count
 
+        parts_at = c_null_ptr
+        values_at = c_null_ptr
+        part_count = size(parts)
         value_count = 0
         if (present(values)) value_count = size(values)
-        call conclude(c_begin(checkpoint%handle, widened(step), parts, size(parts, kind=c_size_t), &
-                              values, value_count, stream), stat)
+        if (part_count > 0) parts_at = c_loc(parts)
+        if (value_count > 0) values_at = c_loc(values)
+        call conclude(c_begin(checkpoint%handle, widened(step), parts_at, part_count, values_at, &
+                              value_count, stream), stat)
     end subroutine
 
     subroutine sluice_checkpoint_wait(checkpoint, stat)
@@ -127,7 +133,7 @@ contains
     ! tell of a fresh start, so an empty directory is then a failure.
     subroutine sluice_checkpoint_restore(checkpoint, parts, info, step, path, stream, stat)
         type(sluice_checkpoint), intent(in) :: checkpoint
-        type(sluice_part), intent(in), contiguous, optional :: parts(:)
+        type(sluice_part), intent(in), contiguous, target, optional :: parts(:)
         type(sluice_info), intent(inout), optional :: info
         class(*), intent(in), optional :: step
         character(*), intent(in), optional :: path
@@ -136,12 +142,13 @@ contains
         integer(c_int64_t), target :: wide_step
         character(:, c_char), allocatable, target :: c_path
         type(c_ptr), target :: found
-        type(c_ptr) :: step_at, path_at, found_at
+        type(c_ptr) :: step_at, path_at, parts_at, found_at
         integer(c_size_t) :: part_count
         integer :: status
 
         step_at = c_null_ptr
         path_at = c_null_ptr
+        parts_at = c_null_ptr
         found_at = c_null_ptr
         found = c_null_ptr
         part_count = 0
@@ -155,8 +162,10 @@ contains
         end if
         if (present(info)) found_at = c_loc(found)
         if (present(parts)) part_count = size(parts)
+        if (part_count > 0) parts_at = c_loc(parts)
 
-        status = c_restore(checkpoint%handle, step_at, path_at, parts, part_count, stream, found_at)
+        status = c_restore(checkpoint%handle, step_at, path_at, parts_at, part_count, stream, &
+                           found_at)
         if (present(info)) then
             call copy_info(found, info)
             info%fresh_start = status == status_no_checkpoint

@@ -1,6 +1,6 @@
 ! test-fortran TEST DIRECTORY: the module in one process. This program is linked without MPI.
 program alone
-    use, intrinsic :: iso_c_binding, only: c_bool
+    use, intrinsic :: iso_c_binding
     use, intrinsic :: iso_fortran_env
     use checks
     use sluice
@@ -228,15 +228,22 @@ contains
         integer, target :: n
         type(sluice_checkpoint) :: other
         type(sluice_info) :: info
-        integer :: step, unit
+        integer :: step
+        ! ThreadSanitizer objects to the order of the locks in gfortran's own `open`.
+        interface
+            integer(c_int) function truncate(path, length) bind(C)
+                import
+                character(kind=c_char), intent(in) :: path(*)
+                integer(c_long), value :: length
+            end function
+        end interface
 
         do step = 1, 2
             n = step
             call save(step, [sluice_part('n', n)])
         end do
         call sluice_checkpoint_restore(checkpoint, info=info)
-        open (newunit=unit, file=info%path, status='replace')
-        close (unit)
+        call expect(truncate(info%path//c_null_char, 0_c_long) == 0, 'an empty file')
         call sluice_checkpoint_open(other, argument(2), &
             flags=SLUICE_CHECKPOINT_READ_ONLY + SLUICE_CHECKPOINT_FALL_BACK + SLUICE_CACHED)
         call sluice_checkpoint_restore(other, [sluice_part('n', n)], info)
