@@ -2,6 +2,7 @@
 
 #include "arrays/engine/gpu.h"
 #include "arrays/support/list.h"
+#include "base/user_memory.h"
 
 #include <sys/uio.h>
 
@@ -72,6 +73,23 @@ static int add_request(struct dispatch *dispatch)
     return 0;
 }
 
+/* Such a read is mostly the kernel's zeroing and copying. Rings would take it a chunk each, and
+ * then both zero the huge page that their chunks share. */
+static bool is_long_cached_read(const struct dispatch *dispatch, const struct extent *extent)
+{
+    const struct mapping *mapping = extent->mappings;
+    return !dispatch->plan->write && !dispatch->file->direct && !extent->moved &&
+           mapping->run >= PIECE_BYTES &&
+           user_memory_is_readable(mapping->memory, mapping_reach(mapping));
+}
+
+static struct piece next_in_place(struct dispatch *dispatch)
+{
+    const struct request run = cursor_next_request(&dispatch->cursor, dispatch->plan, false, false);
+    return (struct piece){run.extent, 1, run.offset, run.offset + run.size,
+                          run.extent->mappings->memory + run.memory_offset};
+}
+
 static int add_next(struct dispatch *dispatch, struct dispatch_round *round, unsigned *opened)
 {
     const struct plan *plan = dispatch->plan;
@@ -86,13 +104,15 @@ static int add_next(struct dispatch *dispatch, struct dispatch_round *round, uns
     if (status)
         return status;
     const bool direct = dispatch->file && dispatch->file->direct;
-    if (extent_suits_requests(extent, plan->write, direct))
+    const bool plain = extent_suits_requests(extent, plan->write, direct);
+    if (plain && !is_long_cached_read(dispatch, extent))
         return add_request(dispatch);
     if (round->made == round->room)
         return NO_ROOM;
     round->steps[round->made++] =
         (struct step){.write = plan->write,
-                      .piece = cursor_next_piece(&dispatch->cursor, plan, direct),
+                      .piece = plain ? next_in_place(dispatch)
+                                     : cursor_next_piece(&dispatch->cursor, plan, direct),
                       .file = open_file_retain(dispatch->file),
                       .place = dispatch->place,
                       .cancelled = dispatch->cancelled};

@@ -28,7 +28,7 @@ bool open_files_are_many(void);
 /* Of a file that is not empty. Asking may read a page. */
 bool file_is_mostly_cached(int fd, uint64_t size);
 
-/* Reads what must be there, from `enough` to `size` bytes, into the library's own memory. */
+/* Reads what must be there, from `enough` to `size` bytes; a direct read may change all `size`. */
 int open_file_read(const struct open_file *file, void *bytes, size_t size, size_t enough,
                    uint64_t offset);
 int open_file_write(const struct open_file *file, const void *bytes, size_t size, uint64_t offset);

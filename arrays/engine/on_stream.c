@@ -96,7 +96,7 @@ static int run_step(struct generated *generated, bool write, const struct open_f
         return extent_blame(extent, status ? status : open_file_write(file, bytes, size, from));
     }
     const uintptr_t shift = (uintptr_t)bytes - (uintptr_t)(generated->memory + at);
-    const int status = step_run(&(struct step){.piece = {extent, 1, from, to},
+    const int status = step_run(&(struct step){.piece = {extent, 1, from, to, NULL},
                                                .file = file,
                                                .place = {true, CORE_HOST, shift},
                                                .inflater = &generated->inflater,

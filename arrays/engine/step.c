@@ -127,6 +127,10 @@ static int read_extent(struct worker *worker, struct extent *extent)
 static int read_piece(struct worker *worker)
 {
     const struct piece *piece = &worker->step->piece;
+    const size_t size = piece->to - piece->from;
+    if (piece->in_place)
+        return extent_blame(piece->extents, open_file_read(worker->step->file, piece->in_place,
+                                                           size, size, piece->from));
     int status = 0;
     for (size_t i = 0; i < piece->count && !status; i++)
         status = read_extent(worker, &piece->extents[i]);

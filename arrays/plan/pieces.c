@@ -89,7 +89,7 @@ struct piece cursor_next_piece(struct cursor *cursor, const struct plan *plan, b
              last < final && is_in_memory(last + 1) && size < PIECE_BYTES;)
             size += (++last)->encoding.size;
         advance(cursor, plan, last, extent_end(last));
-        return (struct piece){first, (size_t)(last - first) + 1, 0, UINT64_MAX};
+        return (struct piece){first, (size_t)(last - first) + 1, 0, UINT64_MAX, NULL};
     }
 
     const uint64_t from = plan->write ? greater(cursor->offset, first->encoding.offset)
@@ -101,5 +101,5 @@ struct piece cursor_next_piece(struct cursor *cursor, const struct plan *plan, b
     const uint64_t to =
         is_sequential(last) ? extent_end(last) : extent_cut(last, lesser(limit, extent_end(last)));
     advance(cursor, plan, last, to);
-    return (struct piece){first, (size_t)(last - first) + 1, from, to};
+    return (struct piece){first, (size_t)(last - first) + 1, from, to, NULL};
 }

@@ -28,6 +28,7 @@ struct piece {
     struct extent *extents;
     size_t count;
     uint64_t from, to;
+    char *in_place; /* If not NULL, they are only read, straight to here. */
 };
 
 /* Whether the extent is better served by requests. `direct` says if its file has O_DIRECT. */
