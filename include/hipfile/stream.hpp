@@ -27,6 +27,11 @@ struct StreamState : Resource {
         if (!owned)
             return;
         unreported.forget_stream(id);
+        // ROCm 6 waits for the stream anyway, but without direct dispatch it keeps a pointer to one
+        // that was not synchronised.
+        int version = 0;
+        if (hipRuntimeGetVersion(&version) == hipSuccess && version / 10000000 == 6)
+            (void)hipStreamSynchronize(stream);
         (void)hipStreamDestroy(stream);
     }
 
