@@ -23,9 +23,9 @@ static const char help[] =
     "parallel HDF5, in a directory of its own below DIR. It checks every restored cell.\n"
     "\n"
     "  --arrays N  how many cubes (4)\n"
-    "  --edge N    cells along each edge (256)\n"
+    "  --edge N    cells along each edge (192)\n"
     "  --ghosts N  ghost cells at each face of a rank's block (2)\n"
-    "  --rounds N  timed rounds, after one that warms up (7)\n"
+    "  --rounds N  timed rounds, after one that warms up (5)\n"
     "  --no-peers  leave out MPI-IO and HDF5, as for a profile\n"
     "  -h, --help  print this text\n";
 
@@ -184,8 +184,8 @@ static void enter(struct results *results, const struct way *ways, size_t count)
 
 static void set_up(struct bench *bench, int argc, char **argv)
 {
-    int arrays = 4, edge = 256, ghosts = 2;
-    bench->results.rounds = 7;
+    int arrays = 4, edge = 192, ghosts = 2;
+    bench->results.rounds = 5;
     for (int code; (code = next_option(argc, argv, known, help)) != -1;) {
         if (code == 'a')
             arrays = (int)option_number("arrays", optarg, 1, 100000);
