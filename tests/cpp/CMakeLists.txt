@@ -14,7 +14,7 @@ target_compile_options(test-cpp-exit PRIVATE -O0)
 add_test(NAME cpp-exit COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-exit $<TARGET_FILE:test-cpp-exit>)
 set_tests_properties(cpp-exit PROPERTIES TIMEOUT 300 LABELS io)
 
-sluice_guide_examples(test-cpp20 cpp)
+sluice_guide_examples(test-cpp20 cpp cpp)
 
 foreach(compiler g++ clang++)
     add_test(NAME cpp-warnings.${compiler}

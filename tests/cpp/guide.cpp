@@ -13,7 +13,7 @@ static void launch_scale(float *values, std::size_t size, hipStream_t stream)
     launch_add(values, values, size, 1, stream);
 }
 
-#include "guide_examples.inc"
+#include "cpp.inc"
 
 Test(guide, scale_file_writes_what_the_kernel_made)
 {

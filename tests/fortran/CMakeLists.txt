@@ -12,4 +12,4 @@ target_link_libraries(test-fortran PRIVATE fortran_checks)
 
 add_executable(test-fortran-mpi ranks.f90)
 target_link_libraries(test-fortran-mpi PRIVATE fortran_checks MPI::MPI_Fortran)
-sluice_guide_examples(test-fortran-mpi fortran)
+sluice_guide_examples(test-fortran-mpi fortran fortran)

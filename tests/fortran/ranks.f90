@@ -4,7 +4,7 @@ module guide
     use, intrinsic :: iso_fortran_env, only: int64, real64
     implicit none
 contains
-    include 'guide_examples.inc'
+    include 'fortran.inc'
 
     subroutine set_initial_state(u, time)
         real(real64), intent(out) :: u(:, :), time
