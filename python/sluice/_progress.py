@@ -22,6 +22,8 @@ class Progress:
     """After the last batch."""
     turn: int = 0
     """Counts the iterations and jumps. Only the newest iteration moves `place`."""
+    choices: int = 0
+    """Counts the epochs that were set, and the states that were loaded."""
     loaded: bool = False
     """`place` is from a state, and no iteration has started since."""
     chosen: int | None = None
@@ -43,12 +45,14 @@ class Progress:
         else:
             self._jump(Place(epoch, 0), Place(epoch, 0))
         self.chosen = epoch
+        self.choices += 1
 
     def load(self, place: Place) -> None:
         """An epoch with nothing left is passed over, unless the caller's loop is still in it."""
         is_over = 0 < place.sample == self.samples and self.chosen != place.epoch
         self._jump(place, Place(place.epoch + 1, 0) if is_over else place)
         self.loaded = True
+        self.choices += 1
 
     def _jump(self, place: Place, upcoming: Place) -> None:
         self.place, self.next = place, upcoming

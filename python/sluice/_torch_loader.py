@@ -61,6 +61,7 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
     # In a worker.
     _iterations = 0
     _share: _Share | None = None
+    _epoch: int | None = None
 
     def __new__(cls, *arguments: Any, **options: Any) -> Loader:
         loader = super().__new__(cls)
@@ -73,6 +74,17 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
         if self._share and not self._share.resumes:
             self._share = None
         return _Batches(self, self._read_share())
+
+    @property
+    def sampler(self) -> Loader:
+        """Trainers call `sampler.set_epoch`. When Lightning resumes at the end of an epoch, that
+        is all that it tells a loader."""
+        return self
+
+    def set_epoch(self, epoch: int) -> None:
+        if get_worker_info() is None:
+            return super().set_epoch(epoch)
+        self._epoch = _loader.whole_number("epoch", epoch, 0, 2**63)
 
     def state_dict(self) -> dict[str, int]:
         """The place after the last batch. In a DataLoader's worker, that of the worker."""
@@ -134,23 +146,31 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
             "world_size": self.world_size,
         }
 
-    def _read_share(self) -> Iterator[Any]:
+    def _join_team(self) -> tuple[int, Place]:
         if self._not_shared:
             raise Error(f"the loader cannot share its epoch with workers: {self._not_shared}")
-        worker: Any = get_worker_info()
         team = self._next_team()
-        self._iterations += 1
         with self._progress() as progress:
             if team not in progress.teams:
+                # An epoch that was chosen after these workers started is for the next iteration.
+                is_late = not self._iterations and progress.choices != self._own_progress.choices
+                giver = self._own_progress if is_late else progress
+                if self._epoch is not None:
+                    giver.set_epoch(self._epoch)
                 progress.teams = dict(list(progress.teams.items())[-_MOST_TEAMS:])
-                progress.teams[team] = progress.turn + 1, progress.begin()
-                progress.with_workers = True
-            turn, start = progress.teams[team]
+                progress.teams[team] = giver.turn + 1, giver.begin()
+                giver.with_workers = True
+            self._iterations, self._epoch = self._iterations + 1, None
+            return progress.teams[team]
+
+    def _read_share(self) -> Iterator[Any]:
+        worker: Any = get_worker_info()
+        turn, start = self._join_team()
         saved = self._share
         resumes = saved is not None and saved.resumes and (saved.turn, saved.start) == (turn, start)
         share = self._share = _Share(turn, start, saved.batches if saved and resumes else 0)
         passed = share.batches * worker.num_workers * self.batch_size * self.world_size
-        first = Place(start.epoch, min(start.sample + passed, progress.samples))
+        first = Place(start.epoch, min(start.sample + passed, self._dataset.listed.samples))
         for batch, _ in self._read(first, worker.id, worker.num_workers):
             share.batches += 1
             if batch is not None:

@@ -75,6 +75,22 @@ def test_each_epoch_has_the_order_that_it_has_with_no_workers(persistent):
     assert take(loader) == expected[7]
 
 
+def test_an_iterator_that_is_never_used_does_not_take_the_epoch_that_is_set_after_it():
+    expected, loader, is_set = epochs(4), make(), FORK.Event()
+    slow = iter(wrap(loader, 1, worker_init_fn=lambda _: is_set.wait()))
+    loader.set_epoch(3)
+    is_set.set()
+    assert take(slow, 1) == expected[0][:1]
+    assert take(wrap(loader, 2)) == expected[3]
+
+
+def test_workers_may_set_the_epoch_themselves():
+    expected, loader = epochs(7), make()
+    start = lambda _: loader.set_epoch(5)
+    batches = wrap(loader, 2, worker_init_fn=start, persistent_workers=True)
+    assert [take(batches), take(batches)] == expected[5:]
+
+
 def test_spawned_workers_follow_the_epochs_and_the_rank(monkeypatch):
     expected, loader = epochs(4, rank=1, world_size=2), make()
     for name, value in ("is_initialized", True), ("get_rank", 1), ("get_world_size", 2):
@@ -200,6 +216,36 @@ def test_a_run_that_is_killed_and_resumed_ends_with_the_same_weights(stateful):
         assert run.exitcode == (-signal.SIGKILL if killed_at else 0)
     whole, cut = st.load_file("whole.final"), st.load_file("cut.final")
     assert whole["step"] == 39 and all(torch.equal(whole[key], cut[key]) for key in whole)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_resumes_in_an_epoch_and_at_its_end():
+    lightning = pytest.importorskip("lightning")
+
+    class Model(lightning.LightningModule):
+        def training_step(self, batch, number):
+            self.seen.append(batch.tolist())
+
+        def configure_optimizers(self):
+            return None
+
+    def fit(checkpoint=None, callbacks=()):
+        model = Model()
+        model.seen = []
+        quiet = dict(logger=False, enable_progress_bar=False, enable_model_summary=False)
+        trainer = lightning.Trainer(max_epochs=3, callbacks=list(callbacks), **quiet)
+        trainer.fit(model, make(40), ckpt_path=checkpoint)
+        return model.seen
+
+    saver = lightning.pytorch.callbacks.ModelCheckpoint
+    savers = [
+        saver("epochs", "{step}", save_top_k=-1),
+        saver("steps", "{step}", save_top_k=-1, every_n_train_steps=1),
+    ]
+    expected = sum(epochs(3, batch_size=40), [])
+    assert fit(callbacks=savers) == expected
+    for folder, step in ("epochs", 3), ("steps", 4), ("steps", 6):
+        assert fit(f"{folder}/step={step}.ckpt") == expected[step:], (folder, step)
 
 
 def test_dlpack_gives_types_that_numpy_lacks():
