@@ -22,7 +22,20 @@ void checksum_on_device(const char *buffer, struct span *spans, struct span *dev
     CHECK_HIP(hipMemcpyAsync(spans, device_spans, size, hipMemcpyDeviceToHost, stream));
 }
 
-uint64_t checksum_in_file(const sluice_array *array)
+static void swap_bytes(char *bytes, size_t size, sluice_dtype dtype)
+{
+    const bool pairs = dtype == SLUICE_COMPLEX64 || dtype == SLUICE_COMPLEX128;
+    const size_t width = sluice_dtype_bits(dtype) / (pairs ? 16 : 8);
+    for (size_t number = 0; width && number < size; number += width) {
+        for (size_t low = number, high = number + width - 1; low < high; low++, high--) {
+            const char kept = bytes[low];
+            bytes[low] = bytes[high];
+            bytes[high] = kept;
+        }
+    }
+}
+
+uint64_t checksum_in_file(const sluice_array *array, bool swapped)
 {
     static char piece[256 * KIB];
     FILE *file = fopen(array->path, "re");
@@ -33,6 +46,8 @@ uint64_t checksum_in_file(const sluice_array *array)
         const size_t length = MIN(array->size - done, sizeof piece);
         if (fread(piece, 1, length, file) != length)
             die("%s: %s", array->path, ferror(file) ? strerror(errno) : "truncated while in use");
+        if (swapped && array->dtype == SLUICE_OTHER)
+            swap_bytes(piece, length, sluice_native_dtype(array));
         checksum += checksum_on_host(piece, length, done);
     }
     fclose(file);

@@ -11,5 +11,5 @@
 void checksum_on_device(const char *buffer, struct span *spans, struct span *device_spans,
                         size_t count, unsigned repeats, hipStream_t stream);
 
-/* Reads the range with plain reads. */
-uint64_t checksum_in_file(const sluice_array *array);
+/* Reads the range with plain reads. A loader gives big-endian numbers `swapped`. */
+uint64_t checksum_in_file(const sluice_array *array, bool swapped);

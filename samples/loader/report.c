@@ -77,7 +77,7 @@ struct model *report_begin_epoch(struct report *report)
 static void check(const sluice_array *array, struct checksums *checksums)
 {
     if (!checksums->has_host)
-        checksums->host = checksum_in_file(array);
+        checksums->host = checksum_in_file(array, true);
     checksums->has_host = true;
     if (checksums->device != checksums->host)
         die("%s: the kernel's checksum is %016" PRIx64 " and the host's %016" PRIx64

@@ -95,7 +95,7 @@ static void check(FILE *out, const struct layers *layers, const struct span *spa
 {
     for (size_t i = 0; i < layers->tensor_count; i++) {
         const sluice_array *array = layers->tensors[i].array;
-        if (spans[i].checksum != checksum_in_file(array))
+        if (spans[i].checksum != checksum_in_file(array, false))
             die("%s: tensor '%s' differs between device and host; did the file change?",
                 array->path, array->name);
     }

@@ -95,6 +95,8 @@ class Loader(SampleTest):
                 (tuple(json.loads(shape)), int(size)), (array.shape, array.nbytes), path
             )
             self.assertEqual(order, "F" if np.isfortran(array) else "C", path)
+            if array.dtype.kind in "iufc" and array.dtype.char not in "gG":
+                array = array if array.dtype.isnative else array.byteswap()
             self.assertEqual(digest, checksum((array.T if order == "F" else array).tobytes()), path)
 
     def test_every_fixed_size_dtype_loads_in_either_byte_order(self):
