@@ -196,7 +196,10 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
             stderr=terminal,
             timeout=TIMEOUT,
         )
-        self.assertRegex(os.read(reader, 4096), rb"\r 50%  128 of 256 MiB\r.*\r100%  256 of 256")
+        os.write(terminal, b"\n")
+        with open(reader, "rb", closefd=False) as screen:
+            shown = screen.readline()
+        self.assertRegex(shown, rb"\r 50%  128 of 256 MiB\r.*\r100%  256 of 256")
         self.assertEqual(np.load(self.root / "b.npy", "r").shape, (8, BUFFER))
         if not os.environ.get("SANITIZERS"):
             self.assertLess(int(kib) << 10, 4 * BUFFER)
