@@ -6,18 +6,7 @@ sluice_suite(arrays-process SOURCES fixture.c process.c LIBRARIES libsluice slui
 add_executable(test-arrays-convert convert.c)
 target_link_libraries(test-arrays-convert PRIVATE libsluice)
 
-# Each block of C in a guide becomes GUIDE_N.inc.
-foreach(guide arrays loader)
-    set(path ${PROJECT_SOURCE_DIR}/docs/guides/${guide}.md)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-    file(READ ${path} rest)
-    set(number 0)
-    while(rest MATCHES "```c\n([^`]*)```(.*)")
-        math(EXPR number "${number} + 1")
-        set(rest "${CMAKE_MATCH_2}")
-        file(CONFIGURE OUTPUT ${guide}_${number}.inc CONTENT "@CMAKE_MATCH_1@" @ONLY)
-    endwhile()
-endforeach()
 sluice_suite(arrays-guides SOURCES fixture.c guides.c KERNELS ${SLUICE_TEST_KERNELS}
              LIBRARIES libsluice LABELS io)
-target_include_directories(test-arrays-guides PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+sluice_guide_examples(test-arrays-guides arrays c)
+sluice_guide_examples(test-arrays-guides loader c)
