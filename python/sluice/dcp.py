@@ -42,11 +42,13 @@ from ._fill import Fill
 
 __all__ = ["Reader", "Writer"]
 
-_DATA_FILE = re.compile(r"__[0-9]+_[0-9a-f]+\.distcp")
+_DATA_FILE = re.compile(r"__[0-9]+_([0-9a-f]+)\.distcp")
 
 _publishing = threading.Lock()
 # For each directory, when the save that this process last published there was called.
 _published: dict[str, int] = {}
+# And when that save and each one since was called, by the name that its files share.
+_calls: dict[str, dict[str, int]] = collections.defaultdict(dict)
 
 
 def _done(result: Any) -> Future[Any]:
@@ -82,9 +84,11 @@ class Writer(FileSystemWriter):
         staged, self._staged = self._staged, None
         in_background = staged is not None and staged[0] != threading.get_ident()
         self._called_at = staged[1] if staged and in_background else time.monotonic_ns()
-        self._earlier_files = set(filter(_DATA_FILE.fullmatch, os.listdir(self.path)))
+        self._earlier_files = set(os.listdir(self.path))
         # No name is used twice, so nothing that a checkpoint refers to is ever overwritten.
         save = uuid.uuid4().hex
+        with _publishing:
+            _calls[os.path.realpath(self.path)][save] = self._called_at
         return [
             dataclasses.replace(plan, storage_data=f"__{rank}_{save}.distcp")
             for rank, plan in enumerate(plans)
@@ -122,10 +126,21 @@ class Writer(FileSystemWriter):
                 self._check_present(own)
                 file.write(self.path / ".metadata", self.sync_files)
                 _published[directory] = self._called_at
-                unused = self._earlier_files - own
+                unused = self._superseded_files(directory)
             for name in unused:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(self.path / name)
+
+    def _superseded_files(self, directory: str) -> set[str]:
+        """Saves of this process may overlap, so for those the order of the calls decides."""
+        calls = _calls[directory]
+        _calls[directory] = {save: at for save, at in calls.items() if at >= self._called_at}
+        return {
+            file[0]
+            for file in filter(None, map(_DATA_FILE.fullmatch, os.listdir(directory)))
+            if file[1] not in _calls[directory]
+            and (file[1] in calls or file[0] in self._earlier_files)
+        }
 
     def _check_present(self, names: set[str]) -> None:
         for name in sorted(names):

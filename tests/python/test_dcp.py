@@ -1,6 +1,7 @@
 import glob
 import os
 import signal
+import threading
 
 import pytest
 
@@ -150,6 +151,50 @@ def test_a_save_that_is_overtaken_leaves_the_later_checkpoint():
     dcp.save(second, storage_writer=Writer("checkpoint"))
     dcp.save(first, storage_writer=writer)
     assert_same(load(first), first)
+
+
+def test_saves_that_overlap_leave_only_the_files_of_the_later():
+    first, second = {"x": torch.ones(3)}, {"x": torch.zeros(3)}
+    planned, published = threading.Event(), threading.Event()
+
+    class Earlier(Writer):
+        def write_data(self, plan, planner):
+            assert planned.wait(60)
+            return super().write_data(plan, planner)
+
+    class Later(Writer):
+        def write_data(self, plan, planner):
+            planned.set()
+            assert published.wait(60)
+            return super().write_data(plan, planner)
+
+    earlier = dcp.async_save(first, storage_writer=Earlier("checkpoint"))
+    earlier.add_done_callback(lambda _: published.set())
+    dcp.save(second, storage_writer=Later("checkpoint"))
+    earlier.result()
+    assert_same(load(second), second)
+    assert len(os.listdir("checkpoint")) == 2
+
+
+def test_an_earlier_save_that_starts_late_spares_the_files_of_a_later_one():
+    first, second = {"x": torch.ones(3)}, {"x": torch.zeros(3)}
+    written = threading.Event()
+
+    class Earlier(Writer):
+        def prepare_local_plan(self, plan):
+            assert written.wait(60)
+            return super().prepare_local_plan(plan)
+
+    class Later(Writer):
+        def finish(self, **arguments):
+            written.set()
+            earlier.result()
+            super().finish(**arguments)
+
+    earlier = dcp.async_save(first, storage_writer=Earlier("checkpoint"))
+    dcp.save(second, storage_writer=Later("checkpoint"))
+    assert_same(load(second), second)
+    assert len(os.listdir("checkpoint")) == 2
 
 
 def test_a_save_whose_data_has_vanished_is_not_published():
