@@ -10,6 +10,9 @@
 #define LENGTH_SIZE 8
 #define METADATA "__metadata__"
 #define CHECKSUMS "sluice.crc32"
+/* Ends a header that has checksums. The package safetensors pads with fewer. */
+#define SPACES "        "
+#define SPACES_SIZE (sizeof SPACES - 1)
 
 static bool read_numbers(const json_t *list, uint64_t *numbers, size_t least, size_t most)
 {
@@ -32,16 +35,28 @@ static bool read_hex(const char *text, size_t digits, uint64_t *number)
     return strspn(copy, "0123456789abcdefABCDEF") == digits;
 }
 
-/* Gives 8 digits for each tensor, or NULL. Checksums that name another start of the data were
- * copied by another writer with the rest of the metadata, and the tensors may have changed. */
-static const char *find_checksums(const json_t *root, uint64_t data_start)
+static const json_t *checksums_in(const json_t *root)
 {
-    const json_t *value = json_object_get(json_object_get(root, METADATA), CHECKSUMS);
+    return json_object_get(json_object_get(root, METADATA), CHECKSUMS);
+}
+
+/* Gives 8 digits for each tensor, or NULL. Checksums in a header of another size or padding were
+ * copied by another writer with the rest of the metadata, and the tensors may have changed. */
+static int find_checksums(struct input *input, const json_t *root, uint64_t data_start,
+                          const char **digits)
+{
+    const json_t *value = checksums_in(root);
     const char *text = json_string_value(value);
     uint64_t start;
-    const bool ours = json_string_length(value) == 17 + 8 * (json_object_size(root) - 1) &&
-                      read_hex(text, 16, &start) && start == data_start;
-    return ours ? text + 17 : NULL;
+    char end[SPACES_SIZE];
+    *digits = NULL;
+    if (json_string_length(value) != 17 + 8 * (json_object_size(root) - 1) ||
+        !read_hex(text, 16, &start) || start != data_start)
+        return 0;
+    const int status = input_read(input, data_start - sizeof end, end, sizeof end, "the header");
+    if (!status && memcmp(end, SPACES, sizeof end) == 0)
+        *digits = text + 17;
+    return status;
 }
 
 /* The offset that it gives counts from the start of the data. */
@@ -150,7 +165,8 @@ int safetensors_read(struct input *input, struct sluice_source *source)
     if ((status = json_read_object(input, LENGTH_SIZE, size, "the header", &root)))
         return status;
     const uint64_t data_start = LENGTH_SIZE + size;
-    const char *checksums = find_checksums(root, data_start);
+    const char *checksums;
+    status = find_checksums(input, root, data_start, &checksums);
     for (void *at = json_object_iter(root); at && !status; at = json_object_iter_next(root, at)) {
         const char *name = json_object_iter_key(at);
         json_t *entry = json_object_iter_value(at);
@@ -215,7 +231,8 @@ static int describe(json_t *root, const struct sluice_source *source)
 static int dump(const json_t *root, size_t alignment, struct header *header)
 {
     const size_t length = json_dumpb(root, NULL, 0, JSON_COMPACT);
-    header->size = align_up(LENGTH_SIZE + length, alignment);
+    header->size =
+        align_up(LENGTH_SIZE + length + (checksums_in(root) ? SPACES_SIZE : 0), alignment);
     const uint64_t padded = header->size - LENGTH_SIZE;
     if (padded > JSON_MAX_SIZE)
         return FAIL(EFBIG, "oversized: the header needs %" PRIu64 " bytes, and the limit is %d",

@@ -273,6 +273,23 @@ def test_a_zeroed_block_is_an_error_that_names_its_tensor(save, zero_block):
             load("checkpoint")
 
 
+def test_checksums_that_safetensors_copied_are_ignored_whatever_the_size_of_the_header():
+    def save(note):
+        st.save_state_dict({"x": torch.zeros(2), "note": note}, "ours", sync=False)
+        return len(Path("ours").read_bytes()[8:4096].rstrip())
+
+    room = 4096 - 8 - save("")
+    for length in range(room - 10, room + 2):
+        save("n" * length)
+        assert_same(st.load_state_dict("ours")["x"], torch.zeros(2))
+        metadata = safetensors.safe_open("ours", "pt").metadata()
+        safetensors.save_file({"x": torch.ones(2)}, "edited", metadata)
+        assert_same(st.load_state_dict("edited")["x"], torch.ones(2))
+        Path("ours").write_bytes(Path("ours").read_bytes()[:-1] + b"\1")
+        with pytest.raises(sluice.FormatError, match="checksum"):
+            st.load_state_dict("ours")
+
+
 def test_what_cannot_be_saved_is_named_by_its_place():
     loop = []
     loop.append(loop)
