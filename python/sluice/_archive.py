@@ -176,6 +176,14 @@ def is_archive(path: Path) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
+def holds_a_pickle(path: Path) -> bool:
+    """Tells the files of `torch.save` from the others that `sluice.open` has opened."""
+    if not (os.path.isfile(path) and is_archive(path)):
+        return False
+    with zipfile.ZipFile(os.fsdecode(path)) as file:
+        return any(name.partition("/")[2] == "data.pkl" for name in file.namelist())
+
+
 def load(path: Path, map_location: Any, weights_only: bool) -> Any:
     """As `torch.load`."""
     name = os.fsdecode(path)

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from . import _models, _read_ahead, _state, _tensors
-from ._arrays import Arrays, Path, Paths, Selection, allocate
+from . import _archive, _models, _read_ahead, _state, _tensors
+from ._arrays import Arrays, Path, Paths, Selection, allocate, load_job
 from ._errors import check_backend, like_safetensors_save
 from ._futures import Future
 from ._group import GroupLoad
@@ -146,8 +146,8 @@ def save_state_dict_async(
 
 
 def load_state_dict(filename: Path, device: Device = "cpu") -> Any:
-    """Gives back what was saved, with every tensor on `device`. Any other file of arrays gives a
-    dict of them."""
+    """Gives back what was saved, here or by `torch.save`, with every tensor on `device`. Any other
+    file of arrays gives a dict of them."""
     job, rebuild = _plan_load(filename, device)
     job.run()
     del job  # It holds the tensors, some of which are replaced.
@@ -175,6 +175,9 @@ def _plan_save(state: Any, filename: Path, sync: bool, snapshot: bool) -> Job:
 
 def _plan_load(filename: Path, device: Device) -> tuple[Job, Callable[[], Any]]:
     arrays = Arrays(filename)
+    if len(arrays._paths) == 1 and _archive.holds_a_pickle(arrays._paths[0]):
+        path, chosen = os.path.realpath(arrays._paths[0]), _tensors.device_of(device)
+        return load_job([], []), lambda: _archive.load(path, chosen, weights_only=True)
     loaded, job = _tensors.plan_load(arrays._select(None), device)
     tensors, text = dict(zip(arrays, loaded)), arrays.metadata.get(_state.KEY)
     return job, lambda: _state.unpack(tensors, text, os.fsdecode(filename))

@@ -290,6 +290,18 @@ def test_checksums_that_safetensors_copied_are_ignored_whatever_the_size_of_the_
             st.load_state_dict("ours")
 
 
+def test_a_state_that_torch_saved_comes_back_with_its_nesting_and_its_plain_data():
+    state = {"model": {"weight": torch.ones(2, 3).t()}, "moments": {0: [torch.ones(2)]}, "step": 7}
+    torch.save(state, "checkpoint.pt")
+    assert_same(st.load_state_dict("checkpoint.pt"), state)
+    assert_same(st.load_state_dict_async("checkpoint.pt").result(), state)
+    np.savez("arrays.npz", x=np.ones(2, np.float32))
+    assert_same(st.load_state_dict("arrays.npz"), {"x": torch.ones(2)})
+    torch.save({"x": torch.ones(1), "code": print}, "checkpoint.pt")
+    with pytest.raises(sluice.FormatError, match="weights_only"):
+        st.load_state_dict("checkpoint.pt")
+
+
 def test_what_cannot_be_saved_is_named_by_its_place():
     loop = []
     loop.append(loop)
