@@ -359,7 +359,8 @@ static int check_committed(struct input *input, const struct seal *seal, struct 
     return balance ? FAIL(EBADMSG, "unfinished: copies of a slice differed when it was saved") : 0;
 }
 
-int header_parse(struct input *input, struct manifest **result)
+/* -EINVAL is damage too, here. */
+static int parse(struct input *input, struct manifest **result)
 {
     struct preamble preamble;
     struct manifest *manifest = calloc(1, sizeof *manifest);
@@ -370,13 +371,24 @@ int header_parse(struct input *input, struct manifest **result)
         status = check_size(manifest, input->size);
     if (!status && preamble.version > 2)
         status = check_committed(input, &preamble.seal, manifest);
-    if (status) {
+    if (status)
         manifest_free(manifest);
-        /* What would be a bad argument from a user is damage in a file, and so is a bad sector. */
-        return status == -EINVAL || status == -EIO ? error_in("damaged", -EBADMSG) : status;
-    }
-    *result = manifest;
-    return 0;
+    else
+        *result = manifest;
+    return status;
+}
+
+int header_parse(struct input *input, struct manifest **result)
+{
+    const int status = parse(input, result);
+    /* What would be a bad argument from a user is damage in a file, and so is a bad sector. */
+    return status == -EINVAL || status == -EIO ? error_in("damaged", -EBADMSG) : status;
+}
+
+int header_read_if_whole(int fd, uint64_t file_size, struct manifest **result)
+{
+    const int status = parse(&(struct input){fd, .size = file_size}, result);
+    return status == -EINVAL || status == -EBADMSG ? 0 : status;
 }
 
 int header_read(int fd, uint64_t file_size, struct manifest **result)

@@ -21,6 +21,8 @@ int header_write(struct manifest *manifest, int fd);
  * and that every rank finished. */
 int header_parse(struct input *input, struct manifest **result);
 int header_read(int fd, uint64_t file_size, struct manifest **result);
+/* Gives 0 and no manifest if those checks fail. A failed read proves nothing, and is an error. */
+int header_read_if_whole(int fd, uint64_t file_size, struct manifest **result);
 /* The few of those checks whose cost does not grow with the ranks. */
 int header_check(int fd, uint64_t file_size);
 

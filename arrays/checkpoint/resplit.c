@@ -15,9 +15,7 @@
 #define SLOT_SIZE ((uint64_t)4 << 20)
 /* About what a rank sends, or is sent, at a time. */
 #define PARCEL_SIZE ((uint64_t)6 << 20)
-/* A group with no exchange sends every byte to every rank, which past this costs more than it
- * saves.
- */
+/* A group with no exchange sends every byte to every rank. Past this, reading costs less. */
 #define MOST_RANKS_WITHOUT_EXCHANGE 64
 
 /* The bytes of an overlap that lie in a slot, and the rank at the other end. */

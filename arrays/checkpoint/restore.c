@@ -85,7 +85,9 @@ static int read_header(struct restore *restore, const struct wish *wish)
     const struct manifest *manifest = restore->manifest;
     if (!manifest)
         return error_in(path.text, status);
-    if (!wish->path && manifest->info.step != choice->step)
+    if (wish->path)
+        choice->step = manifest->info.step;
+    if (manifest->info.step != choice->step)
         status = FAIL(EBADMSG, "it holds step %" PRIu64 ", not the step in its name",
                       manifest->info.step);
     else if (wish->id && manifest->id != *wish->id)
@@ -295,10 +297,13 @@ static int remember(struct restore *restore, const struct wish *wish)
     sluice_checkpoint *checkpoint = restore->checkpoint;
     struct series *series = &checkpoint->series;
     const struct choice *choice = &restore->choice;
-    if (restore->relation.has_parts) {
-        checkpoint->after_restored = choice->step + 1;
+    if (restore->relation.has_parts)
         checkpoint->after_reached = greater(checkpoint->after_reached, choice->step + 1);
-    }
+    /* A file may be another run's, such as a mesh, so it never takes this one back. */
+    if (wish->path)
+        return 0;
+    if (restore->relation.has_parts)
+        checkpoint->after_restored = choice->step + 1;
     const bool is_same = (series->has_header || series->has_parts) && choice->id == series->id;
     if (!is_same && wish->step != SLUICE_NEWEST && !choice->is_newest)
         return 0;
@@ -332,7 +337,7 @@ static int run(struct restore *restore, const struct wish *wish)
     if (status)
         return status;
     status = describe(restore);
-    if (!status && !wish->path)
+    if (!status)
         status = remember(restore, wish);
     return ranks_agree(&restore->checkpoint->ranks, status);
 }

@@ -85,16 +85,16 @@ static int finish_job(void *context, int status, const atomic_bool *cancelled)
 
 static int end_save(sluice_checkpoint *checkpoint, struct save *save, int status)
 {
+    /* The ranks cannot say whether all finished, so that is left for the next open to find. */
+    const bool may_be_whole = checkpoint->save && status == -ECOMM;
     checkpoint->save = NULL;
-    if (!save)
-        return status;
     struct failure failure = {0};
     failure_keep(&failure, status);
     (void)sluice_finish(save->job);
     if (save->fd >= 0)
         close(save->fd);
-    if (status && save->assignment.manifest)
-        store_discard(&checkpoint->store, save->assignment.manifest);
+    if (status && !may_be_whole && save->assignment.manifest)
+        store_discard(&checkpoint->store);
     for (size_t i = 0; save->parts && i < save->part_count; i++)
         free(save->parts[i].name);
     assignment_free(&save->assignment);
@@ -218,9 +218,7 @@ static int assign(sluice_checkpoint *checkpoint, int status, const struct save_r
     return assignment_deal(&checkpoint->ranks, status, assignment, duties);
 }
 
-/* After a failure, copies into the snapshot may still be queued, and the user may free their
- * source.
- */
+/* After a failure, the user may free the source of copies into the snapshot that are queued. */
 static int settle_snapshot(const sluice_checkpoint *checkpoint, hipStream_t stream, int status)
 {
     struct failure failure = {0};

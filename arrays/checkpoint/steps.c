@@ -126,20 +126,22 @@ int steps_read_partial(const char *directory, struct step_name name, struct mani
     struct stat about;
     const struct step_path path = step_path(directory, name);
     const int fd = file_open(path.text, O_RDONLY, &about);
-    const int status = fd < 0 ? fd : header_read(fd, (uint64_t)about.st_size, manifest);
+    const int status = fd < 0 ? fd : header_read_if_whole(fd, (uint64_t)about.st_size, manifest);
     if (fd >= 0)
         close(fd);
     if (*manifest && (*manifest)->info.version != CHECKPOINT_VERSION) {
         manifest_free(*manifest);
         *manifest = NULL;
     }
-    return status == -EBADMSG || status == -ENOENT ? 0 : error_in(path.text, status);
+    return status == -ENOENT
+               ? 0
+               : error_in(path.text,
+                          error_in("cannot tell whether this save was finished", status));
 }
 
 uint64_t steps_first_abandoned(const struct steps *steps, const struct manifest *save)
 {
-    /* With later steps about, one of the same number is theirs, and is not this run's to replace.
-     */
+    /* With later steps about, one of the same number is theirs, and not this run's to replace. */
     const struct step *newest = steps_newest(steps, SLUICE_NEWEST);
     const uint64_t step = save->info.step;
     return lesser(save->abandons_from, newest && newest->step > step ? step : step + 1);

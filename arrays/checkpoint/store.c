@@ -10,10 +10,17 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-struct damage {
+#define MOST_INHERITED 1024
+
+/* A file as it is now. The lock file lists those found damaged since the last save. */
+struct stamp {
     struct step_name name;
-    struct stat about;
-    struct failure failure;
+    uint64_t inode, seconds, nanoseconds;
+};
+
+struct damage {
+    struct stamp stamp;
+    struct failure failure; /* None if an earlier job found it: this one may look again. */
 };
 
 int store_init(struct store *store, const char *directory)
@@ -54,46 +61,85 @@ static struct step_path path_in(const struct store *store, struct step_name name
 
 /* ---- Damage ---- */
 
-static struct stat examine(const struct store *store, struct step_name name)
+static struct stamp stamp_of(const struct store *store, struct step_name name)
 {
     struct stat about;
-    return stat(path_in(store, name).text, &about) ? (struct stat){0} : about;
+    if (stat(path_in(store, name).text, &about))
+        about = (struct stat){0};
+    struct stamp stamp = {.inode = about.st_ino,
+                          .seconds = (uint64_t)about.st_mtim.tv_sec,
+                          .nanoseconds = (uint64_t)about.st_mtim.tv_nsec};
+    stpcpy(stamp.name.text, name.text);
+    return stamp;
+}
+
+/* The latest that is known of the file as it is now, or NULL. */
+static const struct damage *find_damage(const struct store *store, struct step_name name)
+{
+    for (size_t i = store->damage_count; i-- > 0;) {
+        const struct damage *damage = &store->damage[i];
+        if (strncmp(damage->stamp.name.text, name.text, sizeof name.text) != 0)
+            continue;
+        const struct stamp now = stamp_of(store, name);
+        return memcmp(&now, &damage->stamp, sizeof now) == 0 ? damage : NULL;
+    }
+    return NULL;
+}
+
+static int add_damage(struct store *store, const struct damage *damage)
+{
+    if (!LIST_GROW(store->damage, store->damage_count))
+        return FAIL_MEMORY();
+    store->damage[store->damage_count++] = *damage;
+    return 0;
 }
 
 int store_note_damage(struct store *store, struct step_name name, int status)
 {
-    struct damage damage = {name, .about = examine(store, name)};
+    struct damage damage = {.stamp = stamp_of(store, name)};
     failure_keep(&damage.failure, status);
-    if (store_recall_damage(store, name))
+    const struct damage *known = find_damage(store, name);
+    if (known && known->failure.status)
         return 0;
-    if (!LIST_GROW(store->damage, store->damage_count))
-        return FAIL_MEMORY();
-    store->damage[store->damage_count++] = damage;
-    return 0;
+    /* A restore does not fail for want of this note. */
+    if (!known && status == -EBADMSG && store->lock >= 0 &&
+        !file_write(store->lock, &damage.stamp, sizeof damage.stamp,
+                    store->noted_count * sizeof damage.stamp))
+        store->noted_count++;
+    return add_damage(store, &damage);
 }
 
 int store_recall_damage(const struct store *store, struct step_name name)
 {
-    for (size_t i = 0; i < store->damage_count; i++) {
-        const struct damage *damage = &store->damage[i];
-        if (strcmp(damage->name.text, name.text) != 0)
-            continue;
-        const struct stat now = examine(store, name), *then = &damage->about;
-        if (now.st_ino == then->st_ino && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
-            now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
-            return failure_raise(&damage->failure);
+    const struct damage *damage = find_damage(store, name);
+    return damage ? failure_raise(&damage->failure) : 0;
+}
+
+static int inherit_damage(struct store *store)
+{
+    struct damage damage = {0};
+    const size_t size = sizeof damage.stamp;
+    int status = 0;
+    while (!status && store->noted_count < MOST_INHERITED &&
+           pread(store->lock, &damage.stamp, size, (off_t)(store->noted_count * size)) ==
+               (ssize_t)size) {
+        store->noted_count++;
+        status = add_damage(store, &damage);
     }
-    return 0;
+    return status;
 }
 
 /* ---- Saves ---- */
 
-int store_begin(const struct store *store, struct manifest *save)
+int store_begin(struct store *store, struct manifest *save)
 {
+    /* Of two whole partial files, the next open could not tell which is the later. */
+    store_discard(store);
     /* A client of a network file system may take a name for the file that once had it. */
     if (getrandom(&save->id, sizeof save->id, 0) != sizeof save->id)
         return FAIL_SYSTEM("cannot draw a name for the save");
-    const struct step_path path = path_in(store, step_partial_name(save->id));
+    store->partial = step_partial_name(save->id);
+    const struct step_path path = path_in(store, store->partial);
     struct stat about;
     const int fd = file_open(path.text, O_WRONLY | O_CREAT | O_EXCL, &about);
     if (fd < 0)
@@ -109,9 +155,11 @@ int store_begin(const struct store *store, struct manifest *save)
     return error_in(path.text, status);
 }
 
-void store_discard(const struct store *store, const struct manifest *save)
+void store_discard(struct store *store)
 {
-    unlink(path_in(store, step_partial_name(save->id)).text);
+    if (*store->partial.text)
+        unlink(path_in(store, store->partial).text);
+    *store->partial.text = '\0';
 }
 
 static int seal(const char *path, const struct manifest *save, bool flush)
@@ -134,7 +182,7 @@ static int abandon(const struct store *store, const struct steps *steps,
     bool any = false;
     for (size_t i = 0; i < steps->count; i++) {
         const struct step *step = &steps->items[i];
-        if (step->abandoned || (step->step < first && !store_recall_damage(store, step->name)))
+        if (step->abandoned || (step->step < first && !find_damage(store, step->name)))
             continue;
         const struct step_path path = path_in(store, step->name);
         const struct step_name name = step_abandoned_name(step->step, steps->times_abandoned + 1);
@@ -200,12 +248,17 @@ static int publish(const struct store *store, struct step_name name, const struc
     return error_in(store->directory, file_sync_parent(partial.text));
 }
 
-int store_publish(const struct store *store, const struct manifest *save, unsigned keep)
+int store_publish(struct store *store, const struct manifest *save, unsigned keep)
 {
-    const int status = publish(store, step_partial_name(save->id), save, false);
-    if (!status && keep)
+    const int status = publish(store, store->partial, save, false);
+    if (status)
+        return status;
+    *store->partial.text = '\0';
+    if (store->noted_count && ftruncate(store->lock, 0) == 0)
+        store->noted_count = 0;
+    if (keep)
         prune(store, keep);
-    return status;
+    return 0;
 }
 
 /* ---- Opening ---- */
@@ -270,6 +323,8 @@ int store_claim(struct store *store)
     int status = make_directories(store->directory);
     if (!status)
         status = lock(store);
+    if (!status)
+        status = inherit_damage(store);
     return status ? status : recover(store);
 }
 

@@ -189,6 +189,22 @@ Test(nodes, a_save_counts_with_no_further_call_once_every_rank_has_flushed)
     cr_assert_str_eq(directory_listing(), "(3) 1 2 ");
 }
 
+Test(nodes, a_finished_save_that_cannot_be_read_for_a_while_is_not_removed)
+{
+    mount_nodes();
+    pid_t ranks[RANKS];
+    start_ranks(ranks, -1, 0, false);
+    while (fewest_flushes() < 2)
+        usleep(1000);
+    kill_ranks(ranks, NO_POWER_CUT);
+    controls->fails_reads = true;
+    sluice_checkpoint *checkpoint;
+    ASSERT_FAILS(sluice_checkpoint_open(nodes[RANKS], NULL, &checkpoint), EIO,
+                 ".partial: cannot tell whether this save was finished");
+    controls->fails_reads = false;
+    ASSERT_EQ(newest_step(), 2);
+}
+
 /* Gives whether the victim was killed before it had made all of its changes. */
 static bool kill_at(int victim, int changes, enum power_cut cut, unsigned outcomes[4])
 {

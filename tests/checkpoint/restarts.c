@@ -2,6 +2,8 @@
 
 #include "tests/checkpoint/job.h"
 
+#include <stdio.h>
+
 TestSuite(restarts, .init = directory_create, .fini = directory_remove);
 
 static const sluice_array arrays[] = {{"a", .dtype = SLUICE_INT32}, {"b", .dtype = SLUICE_INT32}};
@@ -113,6 +115,49 @@ Test(restarts, nor_does_one_that_is_damaged_behind_the_run_or_cut_short)
     ASSERT_FAILS(restore(checkpoint, 200, 0, 2), EBADMSG, "array 'b'");
     save_as(checkpoint, 400, 400);
     cr_assert_str_eq(directory_listing(), "(200) 100 300 400 ");
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+}
+
+Test(restarts, nor_does_one_behind_the_run_that_a_job_which_saved_nothing_found_damaged)
+{
+    save_hundreds(300);
+    damage_b(200);
+    sluice_checkpoint *checkpoint = open_alone(0, 3);
+    ASSERT_FAILS(restore(checkpoint, 200, 0, 2), EBADMSG, "array 'b'");
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+    checkpoint = open_alone(0, 3);
+    ASSERT_DONE(restore(checkpoint, SLUICE_NEWEST, 0, 2));
+    save_as(checkpoint, 400, 400);
+    cr_assert_str_eq(directory_listing(), "(200) 100 300 400 ");
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+}
+
+Test(restarts, a_damaged_step_that_is_put_back_from_a_copy_counts_again)
+{
+    save_hundreds(100);
+    char copy[512];
+    snprintf(copy, sizeof copy, "%s/copy", directory);
+    ASSERT_EQ(rename(path_of(100), copy), 0);
+    save_hundreds(100);
+    damage_b(100);
+    sluice_checkpoint *checkpoint = open_alone(0, 0);
+    ASSERT_FAILS(restore(checkpoint, 100, 0, 2), EBADMSG, "array 'b'");
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+    ASSERT_EQ(rename(copy, path_of(100)), 0);
+    checkpoint = open_alone(0, 0);
+    save_as(checkpoint, 200, 200);
+    cr_assert_str_eq(directory_listing(), "100 200 ");
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+}
+
+Test(restarts, a_run_that_went_back_to_a_named_file_keeps_what_it_abandoned_too)
+{
+    save_hundreds(300);
+    sluice_checkpoint *checkpoint = open_alone(0, 2);
+    ASSERT_DONE(
+        sluice_checkpoint_restore_file(checkpoint, path_of(100), parts, 2, SLUICE_NO_STREAM, NULL));
+    save_as(checkpoint, 300, -300);
+    cr_assert_str_eq(directory_listing(), "(200) (300) 100 300 ");
     ASSERT_DONE(sluice_checkpoint_close(checkpoint));
 }
 

@@ -187,6 +187,39 @@ Test(store, a_dead_jobs_save_is_listed_and_published_unless_its_copies_differed)
     cr_assert_str_eq(directory_listing(), "2 ");
 }
 
+static _Thread_local bool is_cut_off;
+
+static int minimum_until_cut_off(intptr_t rank, int *number)
+{
+    return is_cut_off ? 1 : group_for_rank((int)rank, true).minimum(rank, number);
+}
+
+/* Saves each step up to `*last`, and loses touch with the other rank before each wait. */
+static bool save_and_lose_touch(unsigned rank, void *last)
+{
+    sluice_group group = group_for_rank((int)rank, true);
+    group.minimum = minimum_until_cut_off;
+    const sluice_checkpoint_options options = {sizeof options, .group = &group};
+    sluice_checkpoint *checkpoint;
+    bool passed = !sluice_checkpoint_open(directory, &options, &checkpoint);
+    for (uint64_t step = 1; passed && step <= *(uint64_t *)last; step++) {
+        passed = !sluice_checkpoint_begin(checkpoint, step, &part, 1, NULL, 0, SLUICE_NO_STREAM);
+        is_cut_off = true;
+        passed &= sluice_checkpoint_wait(checkpoint, SLUICE_FOREVER) == -ECOMM;
+        is_cut_off = false;
+    }
+    return !sluice_checkpoint_close(checkpoint) && passed;
+}
+
+Test(store, the_last_save_that_every_rank_finished_counts_though_they_then_lose_touch)
+{
+    group_create(2);
+    ASSERT_EQ(failures_on_threads(2, save_and_lose_touch, &(uint64_t){2}), 0);
+    cr_assert_str_eq(directory_listing(), "partial ");
+    ASSERT_DONE(sluice_checkpoint_close(open_alone(0, 0)));
+    cr_assert_str_eq(directory_listing(), "2 ");
+}
+
 Test(store, a_program_built_before_groups_had_an_exchange_is_not_asked_for_one)
 {
     group_create(1);

@@ -187,7 +187,7 @@ static int on_read(const char *path, char *bytes, size_t size, off_t offset,
                    struct fuse_file_info *file)
 {
     (void)path;
-    return status_of(pread(fd_of(file), bytes, size, offset));
+    return controls->fails_reads ? -EIO : status_of(pread(fd_of(file), bytes, size, offset));
 }
 
 static int on_write(const char *path, const char *bytes, size_t size, off_t offset,

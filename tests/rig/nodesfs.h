@@ -19,6 +19,7 @@ enum power_cut {
 struct nodesfs {
     /* A node goes on taking a name for the file that it first found there, unless it changes it. */
     atomic_bool caches_names;
+    atomic_bool fails_reads;
 
     /* Each change or flush from node `victim` counts `changes_left` down. In place of the one that
      * would make it 0, the process is killed, and the node does nothing until it is set again. */
