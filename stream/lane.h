@@ -81,9 +81,10 @@ struct lane {
     uint32_t called;
     uint32_t armed;
     unsigned in_flight;
-    unsigned waits;     /* Callbacks that wait for a step to be armed, or are queued to. */
-    unsigned graph_ops; /* Captured operations, which are in `ops` only during a launch. */
-    unsigned launches;  /* Those between their first callback and their last. */
+    unsigned chunks_ended; /* Ever. A long transfer in place moves within one step. */
+    unsigned waits;        /* Callbacks that wait for a step to be armed, or are queued to. */
+    unsigned graph_ops;    /* Captured operations, which are in `ops` only during a launch. */
+    unsigned launches;     /* Those between their first callback and their last. */
     struct lane_mark {
         uint32_t ticket;     /* Of the last step that is on the stream. */
         uint32_t copy_bytes; /* 0 if that has no kernel. */
@@ -106,8 +107,8 @@ void lane_await_arming(struct lane *lane);
 /* Starts whatever can start. Call it after lane_push, lane_kill and lane_truncate. */
 void lane_advance(struct lane *lane);
 
-/* Ends an operation early. Its results become `error` now, and its remaining
- * steps pass without copying. I/O in flight goes on, which `in_flight` shows. */
+/* Ends an operation early. Its results become `error` now, and its remaining steps pass without
+ * copying. I/O in flight goes on, which `in_flight` shows. */
 void lane_kill(struct lane *lane, struct op *op, int error);
 /* For a dead operation whose steps past the first `steps` will never be called. */
 void lane_truncate(struct lane *lane, struct op *op, unsigned steps);

@@ -12,7 +12,7 @@ struct survey {
     bool queued;    /* Some operation is not over. */
     bool working;   /* Some operation has its turn and I/O in flight. */
     bool in_flight; /* Some has, dead or not. */
-    uint64_t steps;
+    uint64_t moves;
 };
 
 static void survey_lane(struct lane *lane, void *context)
@@ -24,7 +24,7 @@ static void survey_lane(struct lane *lane, void *context)
         op = TAILQ_NEXT(op, link);
     found->queued |= op != NULL;
     found->in_flight |= lane->in_flight > 0;
-    found->steps += lane->armed;
+    found->moves += lane->armed + lane->chunks_ended;
 }
 
 static struct survey survey(struct lane_table *table)
@@ -52,13 +52,13 @@ static bool is_out_of_patience(struct lane_table *table)
 
 bool streams_wait_while_moving(struct lane_table *table, bool io_counts)
 {
-    uint64_t steps = survey(table).steps;
+    uint64_t moves = survey(table).moves;
     for (struct survey now; (now = survey(table)).queued; (void)usleep(LOOK_EVERY_US)) {
-        if ((io_counts && now.working) || now.steps != steps)
+        if ((io_counts && now.working) || now.moves != moves)
             patience_renew();
         else if (is_out_of_patience(table))
             return false;
-        steps = now.steps;
+        moves = now.moves;
     }
     return true;
 }

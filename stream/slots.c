@@ -196,6 +196,7 @@ void slots_after_io(struct lane *lane, struct lane_chunk *ours)
     struct op *op = ours->op;
     struct slot *slot = ours->slot;
     struct transfer *transfer = ours->chunk.transfer;
+    lane->chunks_ended++;
     lane->in_flight--;
     op->in_flight--;
     if (slot)

@@ -81,9 +81,12 @@ static void write_async(void)
                                &frame->result, stream));
 }
 
+static int output_fd;
+
 static void write_twice(void)
 {
     write_async();
+    output = handle_of(dup(output_fd));
     write_async();
 }
 
@@ -134,31 +137,42 @@ static void write_lasting(void)
                                      HIPFILE_EXT_LATE | HIPFILE_EXT_LASTING, stream));
 }
 
-static int output_fd;
-
 static ssize_t write_slowly(void *file, const char *from, size_t size, hoff_t offset,
                             hipFileRDMAInfo_t *rdma)
 {
     (void)file, (void)rdma;
     sem_wait(&exiting);
     sem_post(&exiting);
-    usleep(5000);
-    return pwrite(output_fd, from, size, offset);
+    usleep(has("long") ? 25000 : 5000);
+    return pwrite(has("failing") ? -1 : output_fd, from, size, offset);
 }
 
-/* More pieces than the threads that serve one file, so some have not begun. */
-static void submit_batch(void)
+static void slow_the_output(void)
 {
     static const hipFileFSOps_t operations = {.write = write_slowly};
     hipFileDescr_t description = {
         .type = hipFileHandleTypeUserspaceFS, .handle.fd = dup(output_fd), .fs_ops = &operations};
-    hipFileBatchHandle_t batch = NULL;
     /* The first copy sets an exit handler, which has to come before let_it_end. */
     CHECK(hipFileWrite(output, buffer, 1, 0, 0) == 1);
     CHECK_OK(hipFileHandleRegister(&output, &description));
+}
+
+static void write_to_slow_file(void)
+{
+    slow_the_output();
+    sem_post(&exiting); /* For `dawdle`. */
+    write_async();
+}
+
+/* One long piece, or more than the threads that serve one file, so that some have not begun. */
+static void submit_batch(void)
+{
+    const size_t piece = has("long") ? SIZE : SIZE / PIECES;
+    hipFileBatchHandle_t batch = NULL;
+    slow_the_output();
     CHECK_OK(hipFileBatchIOSetUp(&batch, PIECES));
-    for (size_t i = 0; i < PIECES; i++) {
-        hipFileIOParams_t request = write_of(i * SIZE / PIECES, SIZE / PIECES);
+    for (size_t at = 0; at < SIZE; at += piece) {
+        hipFileIOParams_t request = write_of(at, piece);
         CHECK_OK(hipFileBatchIOSubmit(batch, 1, &request, 0));
     }
 }
@@ -167,8 +181,13 @@ static const struct {
     const char *name;
     void (*enqueue)(void);
 } ways[] = {
-    {"write", write_twice},  {"copy", copy_a_file},      {"stream-batch", write_stream_batch},
-    {"graph", launch_graph}, {"lasting", write_lasting}, {"batch", submit_batch},
+    {"write", write_twice},
+    {"copy", copy_a_file},
+    {"stream-batch", write_stream_batch},
+    {"graph", launch_graph},
+    {"lasting", write_lasting},
+    {"batch", submit_batch},
+    {"slow-file", write_to_slow_file},
 };
 
 static void choose_buffer(void)

@@ -57,6 +57,19 @@ Test(unfinished, a_write_is_awaited_for_longer_than_a_close_would)
     leave("write", "device", "very-slow", NULL);
 }
 
+static void leave_long_write(const char *way)
+{
+    setenv("HIPFILE_EXIT_WAIT_MS", "1000", 1);
+    setenv("HIPFILE_CHUNK_KB", "4", 1);
+    setenv("HIPFILE_PARALLEL_IO", "false", 1);
+    leave(way, "heap", "long", NULL);
+}
+
+Test(unfinished, one_long_write_of_a_stream_is_awaited_as_long_as_it_moves)
+{
+    leave_long_write("slow-file");
+}
+
 Test(unfinished, a_lasting_write_reads_its_range_from_the_heap_and_stores_its_result)
 {
     leave("lasting", "device", "", NULL);
