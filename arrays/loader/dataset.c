@@ -225,12 +225,27 @@ static int create(sluice_dataset_kind kind, unsigned flags, sluice_dataset **dat
     return 0;
 }
 
+static void destroy(sluice_dataset *dataset)
+{
+    if (!dataset)
+        return;
+    if (dataset->index)
+        dataset->free_index(dataset->index);
+    listing_free(&dataset->files);
+    listing_free(&dataset->skipped);
+    listing_free(&dataset->fields);
+    listing_free(&dataset->classes);
+    source_release(dataset->labels);
+    free(dataset->directory);
+    free(dataset);
+}
+
 static int finish(sluice_dataset *dataset, int status, sluice_dataset **place)
 {
     if (place)
         *place = NULL;
     if (status || !place) {
-        sluice_dataset_close(dataset);
+        destroy(dataset);
         return status ? status : FAIL(EINVAL, "the place for the data set is NULL");
     }
     sluice_dataset_info *info = &dataset->info;
@@ -293,15 +308,6 @@ const sluice_dataset_info *sluice_dataset_describe(const sluice_dataset *dataset
 
 void sluice_dataset_close(sluice_dataset *dataset)
 {
-    if (!dataset || --dataset->references)
-        return;
-    if (dataset->index)
-        dataset->free_index(dataset->index);
-    listing_free(&dataset->files);
-    listing_free(&dataset->skipped);
-    listing_free(&dataset->fields);
-    listing_free(&dataset->classes);
-    source_release(dataset->labels);
-    free(dataset->directory);
-    free(dataset);
+    if (dataset && !--dataset->references)
+        destroy(dataset);
 }

@@ -150,6 +150,12 @@ static int take_arrays(sluice_dataset *dataset, size_t file, const struct sluice
         if (known || !(status = add_field(dataset, name)))
             status = add_shard(dataset, known ? (size_t)json_integer_value(known) : rows->count - 1,
                                &source->arrays[i]);
+        /* Otherwise the rows of later files would be paired with the wrong ones. */
+        const sluice_array *first = source->arrays, *array = first + i;
+        if (!status && array->shape[0] != first->shape[0])
+            status =
+                FAIL(EINVAL, "%s: array '%.200s' has %" PRIu64 " rows, where '%.200s' has %" PRIu64,
+                     source->path, array->name, array->shape[0], first->name, first->shape[0]);
     }
     return status;
 }

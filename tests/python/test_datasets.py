@@ -217,6 +217,8 @@ def test_tokens_come_in_whole_sequences():
     np.save("tokens.npy", tokens)
     with pytest.raises(sluice.FormatError, match="tokens.npy: a .npy file"):
         Loader("tokens.npy", dtype="uint16", sequence_length=5)
+    for spelling in "<u2", "u2", np.dtype("uint16"), np.ushort:
+        assert len(Loader("data", dtype=spelling, sequence_length=5)) == 9
     with pytest.raises(ValueError, match="sequence length"):
         Loader("data", dtype="uint16")
     with pytest.raises(ValueError, match="little-endian"):

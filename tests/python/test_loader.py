@@ -276,3 +276,16 @@ def test_dlpack_gives_a_batch_on_a_device(hip):
     methods = {name: getattr(batch, name) for name in ("__dlpack__", "__dlpack_device__")}
     sluice.save("copy.npy", {"x": type("OnlyDLPack", (), methods)()})
     assert np.array_equal(np.load("copy.npy"), SAMPLES)
+
+
+def test_a_shard_whose_arrays_differ_in_rows_is_named():
+    np.savez("a.npz", x=np.arange(3), y=np.arange(2))
+    np.savez("b.npz", x=np.arange(2), y=np.arange(3))
+    with pytest.raises(ValueError, match="a.npz: array 'y' has 2 rows, where 'x' has 3"):
+        Loader(".", rows=True)
+
+
+def test_a_copy_finds_the_files_after_a_change_of_directory(make):
+    pickled = pickle.dumps(make(4))
+    os.chdir("data")
+    assert numbers(pickle.loads(pickled)) == list(range(COUNT))
