@@ -12,7 +12,12 @@ sluice_suite(checkpoint-host PLAIN SOURCES host.c LIBRARIES sluice::sluice PkgCo
 add_executable(test-checkpoint-scale group.c scale.c)
 target_link_libraries(test-checkpoint-scale PRIVATE sluice::sluice)
 # Under a sanitizer, enough ranks that the list of blocks still takes several broadcasts.
-add_test(NAME checkpoint-scale COMMAND test-checkpoint-scale $<IF:$<BOOL:${SLUICE_SANITIZE}>,4096,65536>)
+if(SLUICE_SANITIZE)
+    set(ranks 4096)
+else()
+    set(ranks 65536)
+endif()
+add_test(NAME checkpoint-scale COMMAND test-checkpoint-scale ${ranks})
 set_tests_properties(checkpoint-scale PROPERTIES TIMEOUT 600)
 
 # tests/samples/test_checkpoint.py starts these, since that knows how to run MPI here.
