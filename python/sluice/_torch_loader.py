@@ -52,6 +52,9 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
 
     __module__ = "sluice.torch"
 
+    batch_sampler = None
+    """Trainers expect it of whatever has a `sampler`."""
+
     _shared: SharedProgress | None = None
     _not_shared: str | None = None
     _launches: dict[int, int] = {}

@@ -248,6 +248,23 @@ def test_lightning_resumes_in_an_epoch_and_at_its_end():
         assert fit(f"{folder}/step={step}.ckpt") == expected[step:], (folder, step)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_validates_and_predicts_with_a_loader():
+    lightning = pytest.importorskip("lightning")
+    seen = []
+
+    class Model(lightning.LightningModule):
+        def validation_step(self, batch, number):
+            seen.append(batch.tolist())
+
+        def predict_step(self, batch, number):
+            return batch.tolist()
+
+    trainer = lightning.Trainer(logger=False, enable_progress_bar=False)
+    trainer.validate(Model(), make(40), verbose=False)
+    assert [seen] == [trainer.predict(Model(), make(40))] == epochs(1, batch_size=40)
+
+
 def test_dlpack_gives_types_that_numpy_lacks():
     rows = torch.arange(12).bfloat16().view(6, 2)
     st.save_file({"x": rows}, "rows.safetensors")
