@@ -6,6 +6,7 @@
 #include <hipfile_ext.h>
 
 #include <cerrno>
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -33,8 +34,9 @@ HIPFILE_API inline const std::error_category &category() noexcept
             return {code, *this};
         }
     };
-    static const Category &instance = *new Category;
-    return instance;
+    alignas(Category) static unsigned char room[sizeof(Category)];
+    static const Category *const instance = new (room) Category;
+    return *instance;
 }
 
 // For hipError_t. Its messages are numbers, because a callback may not ask HIP for the words.
@@ -56,8 +58,9 @@ HIPFILE_API inline const std::error_category &hip_category() noexcept
             return {code, *this};
         }
     };
-    static const Category &instance = *new Category;
-    return instance;
+    alignas(Category) static unsigned char room[sizeof(Category)];
+    static const Category *const instance = new (room) Category;
+    return *instance;
 }
 
 } // namespace hipfile
