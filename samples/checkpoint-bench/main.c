@@ -15,6 +15,7 @@
 #include "common/program.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define WARM_UP_ARRAYS 100
 
 static const char help[] =
     "Usage: mpirun -n RANKS checkpoint-bench DIR [options]\n"
@@ -104,14 +105,27 @@ static void drop_the_hopeless(struct results *results)
     }
 }
 
+/* Some ways take a minute over many small arrays, so this round has only the first of them. */
+static void warm_up(const struct bench *bench)
+{
+    struct bench few = *bench;
+    if (few.mesh.arrays > WARM_UP_ARRAYS)
+        few.mesh.arrays = few.turned.arrays = WARM_UP_ARRAYS;
+    for (size_t i = 0; i < few.results.count; i++) {
+        struct entrant *entrant = &few.results.entrants[i];
+        run_entrant(&few, entrant, 0);
+        for (enum job job = SAVE; job < JOBS; job++)
+            entrant->jobs[job].of[0] *= (double)bench->mesh.arrays / few.mesh.arrays;
+    }
+    drop_the_hopeless(&few.results);
+}
+
 /* Each round starts one way further on, so that no way always has the same place. */
 static void race(struct bench *bench)
 {
     struct results *results = &bench->results;
     sluice_way_open(bench->directory, 0);
-    for (size_t i = 0; i < results->count; i++)
-        run_entrant(bench, &results->entrants[i], 0);
-    drop_the_hopeless(results);
+    warm_up(bench);
     for (int round = 0; round < results->rounds; round++)
         for (size_t i = 0; i < results->count; i++)
             run_entrant(bench, &results->entrants[(i + (size_t)round) % results->count], round);

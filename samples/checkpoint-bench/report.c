@@ -73,7 +73,7 @@ void report(const struct results *results, const struct mesh *mesh, const struct
         for (enum job job = SAVE; job < JOBS; job++) {
             if (job == SAVE || entrant->way->restore)
                 printf(" %.0f%s", mib / typical(results, entrant, job),
-                       entrant->dropped[job] ? " (one round)" : "");
+                       entrant->dropped[job] ? " (warm-up)" : "");
             fputs(" |", stdout);
         }
         putchar('\n');

@@ -21,7 +21,7 @@ struct times {
 struct entrant {
     const struct way *way;
     struct times jobs[JOBS];
-    bool dropped[JOBS]; /* Far behind the other peers in the first round, which is all that it has.
+    bool dropped[JOBS]; /* Far behind the other peers in the warm-up, which is all that it has.
                          */
 };
 
