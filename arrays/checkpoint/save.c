@@ -3,6 +3,7 @@
 
 #include "arrays/checkpoint/assignment.h"
 #include "arrays/checkpoint/checkpoint.h"
+#include "arrays/checkpoint/exit.h"
 #include "arrays/checkpoint/header.h"
 #include "arrays/engine/engine.h"
 #include "arrays/support/file.h"
@@ -35,6 +36,7 @@ struct save {
     sluice_job *job;
     struct failure failure; /* If the job could not start. */
     sem_t written;          /* The user's memory is no longer read. */
+    struct save_watch at_exit;
 };
 
 static int flush(int fd)
@@ -79,6 +81,7 @@ static int finish_job(void *context, int status, const atomic_bool *cancelled)
 {
     (void)cancelled;
     struct save *save = context;
+    save->at_exit.is_written = true;
     sem_post(&save->written);
     return status ? status : commit(save);
 }
@@ -87,6 +90,8 @@ static int end_save(sluice_checkpoint *checkpoint, struct save *save, int status
 {
     /* The ranks cannot say whether all finished, so that is left for the next open to find. */
     const bool may_be_whole = checkpoint->save && status == -ECOMM;
+    if (checkpoint->save)
+        save_watch_remove(&save->at_exit);
     checkpoint->save = NULL;
     struct failure failure = {0};
     failure_keep(&failure, status);
@@ -235,6 +240,10 @@ static void start(const sluice_checkpoint *checkpoint, struct save *save, struct
     const struct job_options options = {stream, .finish = finish_job, .context = save};
     failure_keep(&save->failure,
                  settle_snapshot(checkpoint, stream, engine_start(plan, &options, &save->job)));
+    save->at_exit.directory = checkpoint->store.directory;
+    save->at_exit.step = checkpoint->saving;
+    save->at_exit.job = save->job;
+    save_watch_add(&save->at_exit);
     if (!(checkpoint->flags & (SLUICE_CHECKPOINT_SNAPSHOT | SLUICE_CHECKPOINT_IN_PLACE)))
         while (sem_wait(&save->written) && errno == EINTR)
             continue;

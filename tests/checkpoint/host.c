@@ -50,6 +50,43 @@ static void round_trip(void (*during_save)(void))
     cr_assert_arr_eq(cells, ((int[]){0, 10, 20, 30, 0}), sizeof cells);
 }
 
+/* Gives whether a restart finds a save that a process began just before its exit. */
+static bool survives_exit(unsigned flags, char said[512])
+{
+    static uint8_t bytes[8 << 20];
+    const sluice_array array = {"u", SLUICE_UINT8, 1, .shape = (uint64_t[]){sizeof bytes}};
+    const sluice_part part = {&array, .data = bytes};
+    const sluice_checkpoint_options options = {sizeof options, .flags = flags};
+    int errors[2], status;
+    cr_assert(!sluice_checkpoint_close(checkpoint) && !pipe(errors));
+    const pid_t child = fork();
+    if (!child)
+        exit(dup2(errors[1], STDERR_FILENO) < 0 ||
+             sluice_checkpoint_open(directory, &options, &checkpoint) ||
+             sluice_checkpoint_begin(checkpoint, 1, &part, 1, NULL, 0, SLUICE_NO_STREAM));
+    close(errors[1]);
+    cr_assert(waitpid(child, &status, 0) == child && read(errors[0], said, 511) >= 0);
+    close(errors[0]);
+    cr_assert_eq(status, 0, "%s", said);
+    cr_assert_eq(sluice_checkpoint_open(directory, NULL, &checkpoint), 0);
+    return !sluice_checkpoint_restore(checkpoint, SLUICE_NEWEST, &part, 1, SLUICE_NO_STREAM, NULL);
+}
+
+Test(host, exit_waits_for_the_flush_of_a_save_that_is_written)
+{
+    char said[512] = "";
+    cr_assert(survives_exit(0, said), "%s", said);
+    cr_assert_null(strstr(said, "sluice:"), "%s", said);
+}
+
+Test(host, exit_names_a_save_that_it_cuts_short)
+{
+    char said[512] = "";
+    cr_assert(survives_exit(SLUICE_CHECKPOINT_SNAPSHOT, said) ||
+                  (strstr(said, directory) && strstr(said, "save of step 1")),
+              "%s", said);
+}
+
 static int is_mpi_or_hip(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size, (void)unused;
