@@ -1,5 +1,4 @@
-/* At exit and at the last Close no event can tell of a cancelled write, so writes are given time.
- */
+/* At exit and the last Close no event can tell of a cancelled write, so writes are given time. */
 
 #pragma once
 

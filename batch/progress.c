@@ -5,6 +5,8 @@
 #include "batch/merge.h"
 #include "runtime/driver/driver.h"
 #include "runtime/driver/error.h"
+#include "runtime/driver/exit.h"
+#include "runtime/driver/lost_writes.h"
 #include "sched/sched.h"
 
 #define STAGING_RETRY_NS (10 * NS_PER_MS)
@@ -37,6 +39,8 @@ static void report(struct batch *batch, struct batch_job *ours)
     hipFileIOEvents_t event = transfer_event(ours->cookie, transfer_finish(&job->transfer));
     if (job->transfer.error == -ECANCELED)
         event = (hipFileIOEvents_t){ours->cookie, timed_out ? hipFileTimeout : hipFileCanceled, 0};
+    if ((timed_out || event.status == hipFileFailed) && (batch->is_ending || exit_has_begun()))
+        lost_write(&job->transfer, error_text(timed_out ? ETIMEDOUT : -job->transfer.error));
 
     batch->events[(batch->first_event + batch->event_count++) % batch->capacity] = event;
     batch->pending--;

@@ -44,6 +44,7 @@ struct batch {
         unsigned events;
     } watcher;
 
+    bool is_ending;             /* With the driver, so nobody will collect its events. */
     struct job_list unreported; /* Oldest first, which is also by deadline. */
     struct batch_job *next_due; /* The first of those with a deadline that has not passed. */
     struct job_list unused_jobs;

@@ -70,6 +70,11 @@ Test(unfinished, one_long_write_of_a_stream_is_awaited_as_long_as_it_moves)
     leave_long_write("slow-file");
 }
 
+Test(unfinished, one_long_write_of_a_batch_is_awaited_as_long_as_it_moves)
+{
+    leave_long_write("batch");
+}
+
 Test(unfinished, a_lasting_write_reads_its_range_from_the_heap_and_stores_its_result)
 {
     leave("lasting", "device", "", NULL);
@@ -102,6 +107,7 @@ Test(unfinished, writes_that_must_be_dropped_give_one_line_that_names_the_file)
 Test(unfinished, a_write_that_fails_with_nobody_to_tell_is_named)
 {
     leave("write", "device", "read-only", strerror(EBADF));
+    leave("batch", "heap", "failing", strerror(EBADF));
 }
 
 Test(unfinished, a_write_that_never_gets_its_turn_is_named_unless_a_handler_lets_it_run)
