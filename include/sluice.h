@@ -34,7 +34,7 @@ enum {
 /* The calling thread's last failure, as "path: cause". Valid until the thread's next failure. */
 SLUICE_API const char *sluice_last_error(void);
 
-/* Such as "0.5.0". */
+/* Such as "0.7.0". */
 SLUICE_API const char *sluice_version(void);
 
 /* ---- Arrays ---- */

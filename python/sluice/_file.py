@@ -321,7 +321,10 @@ class File:
 
 
 def _integers(numbers: Any) -> list[int]:
-    return list(numbers.tolist() if hasattr(numbers, "tolist") else numbers)
+    values = list(numbers.tolist() if hasattr(numbers, "tolist") else numbers)
+    if values and isinstance(values[0], bool):
+        raise TypeError("blocks and offsets are integers, not a mask")
+    return values
 
 
 def _words(numbers: Sequence[int]) -> bytes:

@@ -136,6 +136,7 @@ def test_many_buffers_move_with_one_future(file):
         ([0], [-1], IndexError, "not all among 4"),
         ([0, 8], [1], ValueError, "2 offsets for 1 blocks"),
         ([-8], [1], ValueError, "cannot lie in a file"),
+        ([0, 8], np.array([False, True]), TypeError, "not a mask"),
         ([0.5], [1], TypeError, "integer"),
     ],
 )
