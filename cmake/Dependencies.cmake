@@ -16,9 +16,11 @@ sluice_require(URING liburing)
 # By its header, since liburing 2.1 calls itself 2.0 to pkg-config.
 include(CheckSymbolExists)
 set(CMAKE_REQUIRED_INCLUDES ${SLUICE_URING_INCLUDE_DIRS})
-check_symbol_exists(IORING_SETUP_DEFER_TASKRUN liburing/io_uring.h SLUICE_URING_IS_RECENT)
+set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
+check_symbol_exists(IORING_SETUP_DEFER_TASKRUN liburing.h SLUICE_URING_HAS_DEFER_TASKRUN)
+unset(CMAKE_REQUIRED_DEFINITIONS)
 unset(CMAKE_REQUIRED_INCLUDES)
-if(NOT SLUICE_URING_IS_RECENT)
+if(NOT SLUICE_URING_HAS_DEFER_TASKRUN)
     target_include_directories(PkgConfig::SLUICE_URING SYSTEM BEFORE
                                INTERFACE ${PROJECT_SOURCE_DIR}/base/compat)
 endif()

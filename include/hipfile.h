@@ -438,7 +438,7 @@ typedef struct hipFileStatsLevel2 {
     uint64_t write_size_kb_hist[32];
 } hipFileStatsLevel2_t;
 
-/* `nvfs` counts the direct path, `posix` the staged path, and `mmap` buffer registrations. */
+/* `nvfs` counts the peer-to-peer path, `posix` the staged path, and `mmap` buffer registrations. */
 typedef struct hipFilePerGpuStats {
     char uuid[HIPFILE_GPU_UUID_LEN];
     uint64_t read_bytes;

@@ -79,8 +79,8 @@ typedef enum hipFileP2PFlags {
 #define HIPFILE_P2P_FLAG_DMABUF ((hipFileP2PFlags_t)(1 << hipFileDMABuf))
 #define HIPFILE_P2P_FLAG_C2C ((hipFileP2PFlags_t)(1 << hipFileC2C))
 
-/* For NVMe, HIPFILE_P2P_FLAG_PCI_P2PDMA is the direct path: setting 0 switches it off, and setting
- * the flag switches it on. Any other flag, or a path that the runtime lacks, is
+/* For NVMe, HIPFILE_P2P_FLAG_PCI_P2PDMA is the peer-to-peer path: setting 0 switches it off, and
+ * setting the flag switches it on. Any other flag, or a path that the runtime lacks, is
  * hipFilePlatformNotSupported. Both need an open driver. */
 HIPFILE_API hipFileError_t hipFileDriverSetP2PFlags(hipFileDriverStatusFlags_t status_flag,
                                                     hipFileP2PFlags_t p2p_flags);

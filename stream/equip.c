@@ -51,7 +51,7 @@ static int equip_for_copies(struct lane *lane, struct op *op, size_t bytes)
     const hipError_t error = pinned_list_create(&list);
     pthread_mutex_lock(&lane->lock);
     lane->list = list;
-    const size_t queued = op->read_ahead || op->warms ? lane->op_count + 1 : 0;
+    const size_t queued = op->read_ahead || op->primes_cache ? lane->op_count + 1 : 0;
     pthread_mutex_unlock(&lane->lock);
     int status =
         error ? fail_hip(error, "The stream's copy list could not be pinned") : add_slots(lane, 1);

@@ -7,8 +7,8 @@
 #include "stream/slots.h"
 
 #define SMALL_SLOT (128 * KIB)
-/* The reads that are warmed after a miss. The next miss shows whether there is still need. */
-#define WARMINGS 1024
+/* The reads that prime the cache after a miss. The next miss shows whether there is still need. */
+#define CACHE_PRIMINGS 1024
 
 void lane_free_if_unused(struct lane *lane, struct op *op)
 {
@@ -150,7 +150,8 @@ static void try_read_here(struct lane *lane)
         end_io(lane, ours);
     } else {
         STAILQ_INSERT_HEAD(&lane->for_io, &ours->chunk.request, link);
-        lane->warmings_left = outcome == TRY_NOT_CACHED ? WARMINGS : lane->warmings_left;
+        lane->cache_primings_left =
+            outcome == TRY_NOT_CACHED ? CACHE_PRIMINGS : lane->cache_primings_left;
     }
     advance(lane, worth_waking_for(lane));
 }

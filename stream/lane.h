@@ -89,7 +89,7 @@ struct lane {
         uint32_t ticket;     /* Of the last step that is on the stream. */
         uint32_t copy_bytes; /* 0 if that has no kernel. */
     } mark;
-    unsigned warmings_left; /* Since a read last missed the page cache. */
+    unsigned cache_primings_left; /* Since a read last missed the page cache. */
     uint64_t copy_traced;
     struct slot_list free;
     struct slot_list copying;

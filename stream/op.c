@@ -182,12 +182,12 @@ static bool can_read_early(const struct op *op)
 void op_plan_early_reads(struct op *op)
 {
     const struct transfer *first = &op->items[0].transfer;
-    const bool may_warm = op->result && first->op == IO_READ && transfer_is_on_device(first) &&
-                          op->size <= OP_SMALL && io_file_is_cached(&first->file->io) &&
-                          io_file_is_local(&first->file->io);
-    const bool early = (op->read_ahead || may_warm) && can_read_early(op);
+    const bool may_prime = op->result && first->op == IO_READ && transfer_is_on_device(first) &&
+                           op->size <= OP_SMALL && io_file_is_cached(&first->file->io) &&
+                           io_file_is_local(&first->file->io);
+    const bool early = (op->read_ahead || may_prime) && can_read_early(op);
     op->read_ahead &= early;
-    op->warms = early && !op->read_ahead;
+    op->primes_cache = early && !op->read_ahead;
     if (early && op_is_late(op))
         op_restart(op);
 }
@@ -216,8 +216,8 @@ void op_bind(struct op *op)
         op->late_file_offset ? *op->late_file_offset : guess.file_offset,
         op->late_buffer_offset ? *op->late_buffer_offset : guess.buffer_offset};
     const bool guessed_right = op->read_ahead && !memcmp(&guess, &op->arguments, sizeof guess);
-    if ((op_is_late(op) || op->warms) && !guessed_right) {
-        op->stale = (op->read_ahead || op->warms) && !STAILQ_EMPTY(&op->filled);
+    if ((op_is_late(op) || op->primes_cache) && !guessed_right) {
+        op->stale = (op->read_ahead || op->primes_cache) && !STAILQ_EMPTY(&op->filled);
         if (op->stale)
             transfer_fail(&op->items[0].transfer, -ECANCELED);
         else

@@ -40,7 +40,7 @@ struct op {
     bool read_ahead;           /* The user has promised that the files are not changing. */
     bool lasting;              /* And that all it points to outlives `main`. */
     bool in_call;              /* It is to be over when the call returns. */
-    bool warms;                /* It may be read early only to bring it into the page cache. */
+    bool primes_cache;         /* It may be read early only to bring it into the page cache. */
     /* Not 0 if a graph owns it, and it runs once for each launch: the ticket of all its kernels. */
     uint32_t graph_ticket;
 
@@ -110,7 +110,8 @@ size_t op_pack(struct packing *packing, const struct transfer *transfer, struct 
 /* The most slots of this size that it will fill. */
 size_t op_count_fills(const struct op *op, size_t slot_size);
 
-/* Settles `read_ahead` and `warms`. Either takes late arguments as they are now, as a guess. */
+/* Settles `read_ahead` and `primes_cache`. Either takes late arguments as they are now, as a guess.
+ */
 void op_plan_early_reads(struct op *op);
 
 /* Whether it writes or flushes a file. */

@@ -96,7 +96,7 @@ static bool may_fill(const struct lane *lane, const struct op *op, bool ahead)
 {
     if (op->has_turn || op->dead)
         return op->dead || !op->stale;
-    return ahead && (op->read_ahead || (op->warms && lane->warmings_left));
+    return ahead && (op->read_ahead || (op->primes_cache && lane->cache_primings_left));
 }
 
 /* If what it read early is of no use, it starts again with the slots that it has, whatever later
@@ -106,7 +106,7 @@ static bool may_need_more(const struct op *op)
     unsigned slots = 0;
     for (const struct slot *slot = STAILQ_FIRST(&op->filled); slot; slot = STAILQ_NEXT(slot, link))
         slots++;
-    return !op->has_turn && (op->warms || op_is_late(op)) && slots < op->group;
+    return !op->has_turn && (op->primes_cache || op_is_late(op)) && slots < op->group;
 }
 
 void slots_fill(struct lane *lane, bool ahead)
@@ -121,7 +121,7 @@ void slots_fill(struct lane *lane, bool ahead)
         if (!op->dead && next_transfer(op, true)) {
             if (STAILQ_EMPTY(&lane->free))
                 return;
-            lane->warmings_left -= op->warms && !op->has_turn;
+            lane->cache_primings_left -= op->primes_cache && !op->has_turn;
             fill(lane, op, pop_slot(&lane->free));
         } else if (op->dead || !may_need_more(op)) {
             lane->filling = TAILQ_NEXT(op, link);

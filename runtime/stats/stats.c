@@ -183,7 +183,7 @@ const char *stats_slow_text(enum slow_reason reason)
         [SLOW_UNALIGNED] = "an unaligned size, offset or address needed a bounce buffer or the "
                            "page cache",
         [SLOW_NO_PEER_TO_PEER] = "device I/O was staged, because the HIP runtime, the file or the "
-                                 "settings rule the direct path out",
+                                 "settings rule the peer-to-peer path out",
         [SLOW_PEER_TO_PEER_REFUSED] = "a chunk was staged after the GPU driver refused it",
         [SLOW_STAGING_SHORT] = "staging ran short; HIPFILE_STAGING_KB raises its budget",
         [SLOW_NO_WAIT_VALUES] = "a stream waited in a blocking callback, because wait-values are "

@@ -28,7 +28,7 @@ void stats_buffer_deregistered(int device, size_t size);
 struct stats_transfer {
     bool write;
     bool in_batch; /* Of either kind. */
-    bool direct;   /* Some of it took the direct path. */
+    bool direct;   /* Some of it took the peer-to-peer path. */
     bool staged;   /* Some of it did not. */
     bool unaligned;
     int device;     /* -1 for host memory. */
@@ -42,7 +42,7 @@ struct stats_submit {
     bool ok;
     bool on_ring; /* The engine is io_uring. */
     unsigned requests;
-    unsigned direct; /* Those that qualify for the direct path. */
+    unsigned direct; /* Those that qualify for the peer-to-peer path. */
     uint64_t read_bytes;
     uint64_t write_bytes;
     uint64_t start;
@@ -56,8 +56,9 @@ enum slow_reason {
     SLOW_PAGE_CACHE,        /* The descriptor lacks O_DIRECT. */
     SLOW_DIRECT_IO_REFUSED, /* The file system refused O_DIRECT, so the page cache served. */
     SLOW_UNALIGNED,         /* Bounced, or edges written through the page cache. */
-    SLOW_NO_PEER_TO_PEER, /* Staged, because the runtime, file or settings rule the direct path out.
-                           */
+    SLOW_NO_PEER_TO_PEER,   /* Staged, because the runtime, file or settings rule the peer-to-peer
+                             * path out.
+                             */
     SLOW_PEER_TO_PEER_REFUSED, /* The driver refused a chunk, which was then staged. */
     SLOW_STAGING_SHORT,        /* Smaller buffers than wanted, or a spare one past the budget. */
     SLOW_NO_WAIT_VALUES,       /* A blocking callback stood in for a gate. */

@@ -255,7 +255,7 @@ Test(effects, read_ahead_starts_a_fixed_read_before_its_turn)
     }
 }
 
-/* ---- The direct path ---- */
+/* ---- The peer-to-peer path ---- */
 
 static void offer_direct_path(void)
 {

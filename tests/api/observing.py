@@ -92,7 +92,7 @@ class Summary(InScratchDirectory):
         self.assertIn("reads: 3 done (1 in batches), 0 failed, 15000 bytes", log)
         self.assertIn("writes of 4 KiB to under 8 KiB: 1", log)
         self.assertIn("reads on device 0: 0 direct, 3 staged", log)
-        for reason in ("lacks O_DIRECT", "io_uring is refused or off", "wait-values", "direct path"):
+        for reason in ("lacks O_DIRECT", "io_uring is refused or off", "wait-values", "peer-to-peer path"):
             self.assertRegex(log, rf"stats: slower path, \d+ times: .*{reason}")
         self.assertNotIn("staging ran short", log)
 

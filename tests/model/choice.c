@@ -43,7 +43,7 @@ static size_t choose_size(struct actor *actor, size_t most)
     return random_below(&actor->random, min_size(scale, most) + 1);
 }
 
-/* Whole pages on both sides, as the direct path and O_DIRECT into the user's memory need. */
+/* Whole pages on both sides, as the peer-to-peer path and O_DIRECT into the user's memory need. */
 static void align(struct op *op)
 {
     const size_t start = op->file->start;

@@ -1,4 +1,4 @@
-/* The direct path, against libhipcpu's hipAmdFileRead and hipAmdFileWrite. */
+/* The peer-to-peer path, against libhipcpu's hipAmdFileRead and hipAmdFileWrite. */
 
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-/* Finding the direct path, whose two calls ROCm does not export. */
+/* Finding the peer-to-peer path, whose two calls ROCm does not export. */
 
 #include "tests/runtime/rocm_7_2.h"
 #include "tests/support/support.h"

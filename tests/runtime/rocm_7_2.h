@@ -1,4 +1,4 @@
-/* A library in front of the HIP runtime that offers the direct path as ROCm 7.2 does: by
+/* A library in front of the HIP runtime that offers the peer-to-peer path as ROCm 7.2 does: by
  * hipGetProcAddress alone. It moves the bytes with pread, pwrite and copies. */
 
 #pragma once
