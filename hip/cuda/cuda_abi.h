@@ -136,6 +136,7 @@
     X(cuGraphInstantiateWithFlags, , CUgraphExec *, CUgraph, unsigned long long) \
     X(cuGraphLaunch, , CUgraphExec, CUstream) \
     X(cuGraphExecUpdate, _v2, CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *) \
+    X(cuGraphGetNodes, , CUgraph, CUgraphNode *, size_t *) \
     X(cuGraphDestroy, , CUgraph) \
     X(cuGraphExecDestroy, , CUgraphExec) \
     X(cuUserObjectCreate, , CUuserObject *, void *, CUhostFn, unsigned, unsigned) \

@@ -101,6 +101,11 @@ hipError_t hipGraphExecUpdate(hipGraphExec_t hGraphExec, hipGraph_t hGraph,
     return error;
 }
 
+hipError_t hipGraphGetNodes(hipGraph_t graph, hipGraphNode_t *nodes, size_t *numNodes)
+{
+    return WITH_ANY_CONTEXT(cu.cuGraphGetNodes((CUgraph)graph, (CUgraphNode *)nodes, numNodes));
+}
+
 hipError_t hipGraphDestroy(hipGraph_t graph)
 {
     return WITH_ANY_CONTEXT(cu.cuGraphDestroy((CUgraph)graph));

@@ -380,6 +380,8 @@ IN_CONTEXT(cuGraphExecUpdate, (CUgraphExec exec, CUgraph graph, CUgraphExecUpdat
            CPU(hipGraphExecUpdate)((hipGraphExec_t)exec, (hipGraph_t)graph,
                                    (hipGraphNode_t *)&info->errorNode,
                                    (hipGraphExecUpdateResult *)&info->result))
+IN_CONTEXT(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count),
+           CPU(hipGraphGetNodes)((hipGraph_t)graph, (hipGraphNode_t *)nodes, count))
 IN_CONTEXT(cuGraphDestroy, (CUgraph graph), CPU(hipGraphDestroy)((hipGraph_t)graph))
 IN_CONTEXT(cuGraphExecDestroy, (CUgraphExec exec), CPU(hipGraphExecDestroy)((hipGraphExec_t)exec))
 IN_CONTEXT(cuUserObjectCreate, (CUuserObject *object, void *data, CUhostFn destroy, unsigned count,
