@@ -18,7 +18,7 @@ struct open_file {
 
 /* Opens the file of `extents[0]` for as many of the `count` as lie in it. With no `count`, it goes
  * through the page cache. It gives NULL where there is nothing to open. */
-int open_file_for(const struct extent *extents, size_t count, struct open_file **file);
+int open_file_for(const struct extent *extents, size_t count, struct open_file **opened);
 struct open_file *open_file_retain(struct open_file *file);
 void open_file_release(struct open_file *file);
 

@@ -24,7 +24,7 @@ int gpu_gather(hipStream_t stream, const struct mapping *mapping, void *dense);
 struct fence;
 
 /* -ENOTSUP while the stream is being captured. SLUICE_NO_STREAM gives NULL, which has passed. */
-int fence_create(hipStream_t stream, struct fence **fence);
+int fence_create(hipStream_t stream, struct fence **created);
 bool fence_has_passed(const struct fence *fence);
 int fence_wait(struct fence *fence);
 /* Does not wait. */

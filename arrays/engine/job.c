@@ -191,22 +191,18 @@ static void run_task(struct task *task)
     unlock_and_release(job);
 }
 
-static void end_wait(sluice_job *job, int status)
-{
-    pthread_mutex_lock(&job->lock);
-    failure_keep(&job->failure, status);
-    job->waits--;
-    wake(job);
-    unlock_and_release(job);
-}
-
 static void stream_passed(hipStream_t stream, hipError_t error, void *context)
 {
     (void)stream;
     sluice_job *job = context;
     if (error)
         job->stream_failed = true;
-    end_wait(job, error_in(job->path ? job->path : "the job", gpu_stream_status(error)));
+    pthread_mutex_lock(&job->lock);
+    failure_keep(&job->failure,
+                 error_in(job->path ? job->path : "the job", gpu_stream_status(error)));
+    job->waits--;
+    wake(job);
+    unlock_and_release(job);
 }
 
 /* ---- Starting ---- */
@@ -219,8 +215,12 @@ static int follow(sluice_job *job, struct core_stream stream)
     pthread_mutex_unlock(&job->lock);
     const int status =
         core_status(core->call_after(stream, stream_passed, job), "cannot use the stream");
-    if (status)
-        end_wait(job, 0);
+    if (status) {
+        pthread_mutex_lock(&job->lock);
+        job->waits--;
+        job->references--;
+        pthread_mutex_unlock(&job->lock);
+    }
     return status;
 }
 
@@ -280,9 +280,9 @@ static int start(struct plan *plan, const struct job_options *options, const ato
     job->references = job->waits = 1;
     job->most_threads = (unsigned)lesser(greater(2 * cpu_count(), LEAST_THREADS), MOST_THREADS);
 
-    bool waits = !started;
+    bool waits = false;
     const int status = prepare(job, &waits);
-    if (!status && !waits) {
+    if (!status && !waits && started) {
         *started = job;
         pthread_mutex_lock(&job->lock);
         job->waits--;

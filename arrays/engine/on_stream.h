@@ -12,8 +12,8 @@ struct stream_work;
 /* Whether each extent is one range of memory, and can be worked on a chunk at a time. */
 bool plan_suits_stream(const struct plan *plan);
 
-/* Takes over the plan. After a failure, `*work` may have requests on the stream all the same. */
-int stream_work_enqueue(struct plan *plan, struct core_stream stream, struct stream_work **work);
+/* Takes over the plan. After a failure, `*made` may have requests on the stream all the same. */
+int stream_work_enqueue(struct plan *plan, struct core_stream stream, struct stream_work **made);
 bool stream_work_is_queued(const struct stream_work *work);
 /* Once the stream has passed: frees the work, and gives its first failure. NULL is allowed. */
 int stream_work_finish(struct stream_work *work, bool stream_failed);

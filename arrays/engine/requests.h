@@ -8,7 +8,7 @@
 struct requests;
 
 /* With room for what the plan needs from `first` on. */
-int requests_create(const struct plan *plan, size_t first, struct requests **requests);
+int requests_create(const struct plan *plan, size_t first, struct requests **created);
 /* Returns once the memory will not be touched again. NULL is allowed, here and in the next. */
 void requests_destroy(struct requests *requests);
 /* Whether any has been added and not yet collected. */

@@ -7,7 +7,7 @@
 
 struct save_turn;
 
-int save_turn_take(const char *directory, const char *name, struct save_turn **turn);
+int save_turn_take(const char *directory, const char *name, struct save_turn **taken);
 /* False if a later save has been published. Otherwise no other can be, until the next call. */
 bool save_turn_begin_publishing(struct save_turn *turn);
 void save_turn_end_publishing(struct save_turn *turn, bool published);

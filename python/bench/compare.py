@@ -16,7 +16,7 @@ from harness import HEADING, MIB, Setup, report
 
 
 def main() -> None:
-    modules = sorted(path.stem for path in (pathlib.Path(__file__).parent / "rows").glob("*.py"))
+    modules = sorted(path.stem for path in pathlib.Path(__file__).parent.glob("rows/[!_]*.py"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directory", nargs="?", default="/var/tmp", help="on the disk to measure")
     parser.add_argument("--rounds", type=int, default=3)
