@@ -94,7 +94,7 @@ static int locate(struct copies *copies, const struct conversion *conversion,
     if (*device != copies->device)
         status = copies_flush(copies);
     copies->device = *device;
-    if (!copies->list && !(copies->list = malloc(COPIES_AT_ONCE * sizeof *copies->list)))
+    if (!copies->list && !(copies->list = calloc(COPIES_AT_ONCE, sizeof *copies->list)))
         return FAIL_MEMORY();
     return status;
 }

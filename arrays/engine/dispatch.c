@@ -104,7 +104,7 @@ static int add_next(struct dispatch *dispatch, struct dispatch_round *round, uns
     if (status)
         return status;
     const bool direct = dispatch->file && dispatch->file->direct;
-    const bool plain = extent_suits_requests(extent, plan->write, direct);
+    const bool plain = dispatch->file && extent_suits_requests(extent, plan->write, direct);
     if (plain && !is_long_cached_read(dispatch, extent))
         return add_request(dispatch);
     if (round->made == round->room)

@@ -73,7 +73,7 @@ union block {
 
 #define EACH(statement)                                                                            \
     for (size_t i = 0; i < count; i++)                                                             \
-        statement;                                                                                 \
+        (statement);                                                                               \
     break
 
 static void to_floats(sluice_dtype dtype, const union block *in, uint32_t *restrict out,

@@ -103,7 +103,7 @@ void plan_arrange(struct plan *plan)
             (plan->one_allocation && kept && join(&plan->extents[kept - 1], extent)))
             extent_free(extent);
         else
-            plan->extents[kept++] = *extent;
+            memmove(&plan->extents[kept++], extent, sizeof *extent);
     }
     plan->count = kept;
 }

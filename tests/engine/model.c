@@ -131,7 +131,8 @@ static void load(struct actor *actor)
 
 static unsigned from_environment(const char *name, unsigned otherwise)
 {
-    return getenv(name) ? (unsigned)strtoul(getenv(name), NULL, 10) : otherwise;
+    const char *text = getenv(name);
+    return text ? (unsigned)strtoul(text, NULL, 10) : otherwise;
 }
 
 static bool act(unsigned index, void *actors)
