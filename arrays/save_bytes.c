@@ -66,8 +66,13 @@ int save_bytes_start(const char *path, const struct byte_runs *bytes, bool durab
     for (size_t i = 0; i < bytes->count && !status; size += bytes->runs[i++].iov_len)
         status =
             plan_add_range(&plan, source, size, bytes->runs[i].iov_base, bytes->runs[i].iov_len);
-    for (size_t i = 0; i < bytes->place_count && !status; i++)
-        plan.extents[bytes->places[i].run].crc32 = &save->checksums[bytes->places[i].run];
+    for (size_t i = 0; i < bytes->place_count && !status; i++) {
+        const size_t run = bytes->places[i].run;
+        if (run < plan.count)
+            plan.extents[run].crc32 = &save->checksums[run];
+        else
+            status = FAIL(EINVAL, "a checksum is asked of run %zu, of %zu", run, plan.count);
+    }
     if (!status)
         status = new_file_create(&save->file, source, size, durable && size >= LEAST_DIRECT_WRITE);
     order.finish = finish;

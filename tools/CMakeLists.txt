@@ -20,6 +20,6 @@ endif()
 add_dependencies(sluice hipfile hipcpu sluice-run)
 
 # Its dlopen has to end in a tail call, in every build.
-add_library(sluice-run SHARED run/preload/dlopen.c)
+add_library(sluice-run SHARED run/preload/redirect.c)
 target_compile_options(sluice-run PRIVATE -O2 -fno-sanitize=all)
 target_link_libraries(sluice-run PRIVATE ${CMAKE_DL_LIBS})

@@ -12,7 +12,7 @@
 
 bool extent_suits_requests(const struct extent *extent, bool write, bool direct)
 {
-    if (!extent_is_plain(extent) || extent->source->contents)
+    if (!extent->source || extent->source->contents || !extent_is_plain(extent))
         return false;
     const struct mapping *mapping = extent->mappings;
     if (extent->moved || !write)
