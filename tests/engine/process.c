@@ -50,6 +50,9 @@ static pid_t start_writer(void)
 
 Test(engine_process, a_save_removes_what_killed_ones_left_and_spares_the_living)
 {
+#ifdef __SANITIZE_THREAD__
+    cr_skip_test("ThreadSanitizer cannot follow threads that start after a fork");
+#endif
     mount_faultfs(); /* It has no O_TMPFILE. */
     cr_assert(chdir(test_directory()) == 0);
     const pid_t writers[] = {start_writer(), start_writer()};

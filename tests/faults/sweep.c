@@ -8,6 +8,7 @@
 
 #include <hipcpu.h>
 
+#include "device/device.h"
 #include "device/table.h"
 #include "tests/faults/world.h"
 
@@ -65,9 +66,10 @@ static void check_for_leaks(const struct scenario *scenario, const struct fault 
     most.allocations += 1 + scenario->has_batch;
     /* So does the code of the copy kernel, where hiprtc builds it. */
     most.allocations += hipcpuCallCount("hipModuleLoadData") > 0;
-    /* What HIP will not take back has to stay: one stream's gate, list and event at the most. */
+    /* What HIP will not take back has to stay. The most is a copy stream's list, with a stream and
+     * an event of each kind: a busy machine makes it try them all. */
     if (fault->kind == CALL_HIP && came_in_close) {
-        most.hip_objects += 3;
+        most.hip_objects += 1 + 2 * PRIVATE_KINDS;
         most.allocations++;
         most.mapped_bytes += 64 * (long)KIB;
     }
