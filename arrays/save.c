@@ -212,10 +212,8 @@ int save_start(const char *path, const sluice_part *parts, size_t count,
                           : FAIL_MEMORY();
     order.finish = finish;
     order.context = save;
-    if (!status)
-        return engine_start(&plan, &order, job);
-    plan_free(&plan);
-    return finish(save, error_in(path, status), NULL);
+    return status ? engine_abandon(&plan, &order, error_in(path, status))
+                  : engine_start(&plan, &order, job);
 }
 
 int sluice_save(const char *path, const sluice_part *parts, size_t count,

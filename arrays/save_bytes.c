@@ -77,8 +77,6 @@ int save_bytes_start(const char *path, const struct byte_runs *bytes, bool durab
         status = new_file_create(&save->file, source, size, durable && size >= LEAST_DIRECT_WRITE);
     order.finish = finish;
     order.context = save;
-    if (!status)
-        return engine_start(&plan, &order, job);
-    plan_free(&plan);
-    return finish(save, error_in(path, status), NULL);
+    return status ? engine_abandon(&plan, &order, error_in(path, status))
+                  : engine_start(&plan, &order, job);
 }

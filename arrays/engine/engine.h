@@ -26,6 +26,8 @@ struct job_options {
 
 /* A job for sluice_wait, sluice_cancel and sluice_finish. With a NULL `job`, it waits. */
 int engine_start(struct plan *plan, const struct job_options *options, sluice_job **job);
+/* Ends a job that could not start, for `status`: frees the plan, and calls `finish`. */
+int engine_abandon(struct plan *plan, const struct job_options *options, int status);
 
 /* sluice_save, in any order with streams. `order` has no `finish`. */
 int save_start(const char *path, const sluice_part *parts, size_t count,

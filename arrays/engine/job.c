@@ -256,15 +256,18 @@ static int prepare(sluice_job *job, bool *waits)
     return status;
 }
 
+int engine_abandon(struct plan *plan, const struct job_options *options, int status)
+{
+    plan_free(plan);
+    return options->finish ? options->finish(options->context, status, NULL) : status;
+}
+
 static int start(struct plan *plan, const struct job_options *options, const atomic_bool *cancelled,
                  sluice_job **started)
 {
     sluice_job *job = LIST_NEW(sluice_job, 1);
-    if (!job) {
-        plan_free(plan);
-        const int status = FAIL_MEMORY();
-        return options->finish ? options->finish(options->context, status, NULL) : status;
-    }
+    if (!job)
+        return engine_abandon(plan, options, FAIL_MEMORY());
     job->process = getpid();
     job->options = *options;
     job->cancelled = cancelled ? cancelled : &job->own_cancelled;
