@@ -84,7 +84,8 @@ struct piece cursor_next_piece(struct cursor *cursor, const struct plan *plan, b
 {
     struct extent *const first = &plan->extents[cursor->extent];
     const struct extent *last = first, *const final = &plan->extents[plan->count - 1];
-    if (is_in_memory(first)) {
+    /* Taken whole, so not one that the piece before it has begun. */
+    if (!cursor->offset && is_in_memory(first)) {
         for (uint64_t size = first->encoding.size;
              last < final && is_in_memory(last + 1) && size < PIECE_BYTES;)
             size += (++last)->encoding.size;

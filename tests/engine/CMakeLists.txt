@@ -3,6 +3,7 @@ sluice_suite(engine SOURCES ${fixture} order.c steps.c LIBRARIES libsluice VARIA
              LABELS io)
 sluice_suite(engine-model SOURCES ${fixture} model.c LIBRARIES libsluice VARIANTS threads one-queue
              LABELS io)
+sluice_suite(engine-pieces PLAIN SOURCES pieces.c LIBRARIES sluice_arrays)
 if(SLUICE_HIP_RUNTIME STREQUAL cpu)
     sluice_suite(engine-process SOURCES ${fixture} process.c LIBRARIES libsluice sluice_test_rig)
 endif()
