@@ -4,12 +4,8 @@
 #include "arrays/support/list.h"
 #include "base/user_memory.h"
 
-#include <sys/uio.h>
-
 /* Opening more files before the first is submitted would leave the drive idle. */
 #define FILES_AT_ONCE 16
-/* Up to this size, a read of cached pages costs less than handing it to another thread. */
-#define LARGEST_READ_HERE (32 * 1024)
 
 #define NO_ROOM 1
 
@@ -42,34 +38,16 @@ static int change_file(struct dispatch *dispatch, const struct extent *extent, b
     return status == -EMFILE && can_wait ? NO_ROOM : error_in(source ? source->path : "", status);
 }
 
-static bool read_here(struct dispatch *dispatch, const struct request *request)
-{
-    const struct open_file *file = dispatch->file;
-    if (dispatch->cache_missed || dispatch->plan->write || file->direct || file->fd < 0 ||
-        !dispatch->place.known || dispatch->place.device != CORE_HOST ||
-        request->size > LARGEST_READ_HERE || request->extent->moved)
-        return false;
-    const struct iovec range = {request->extent->mappings->memory + request->memory_offset,
-                                request->size};
-    dispatch->cache_missed =
-        preadv2(file->fd, &range, 1, (off_t)request->offset, RWF_NOWAIT) != (ssize_t)request->size;
-    return !dispatch->cache_missed;
-}
-
 static int add_request(struct dispatch *dispatch)
 {
     const struct plan *plan = dispatch->plan;
-    struct cursor next = dispatch->cursor;
-    const struct request request = cursor_next_request(&next, plan, dispatch->file->direct, false);
-    if (!read_here(dispatch, &request)) {
-        const int status = dispatch->requests ? 0
-                                              : requests_create(plan, dispatch->cursor.extent,
-                                                                &dispatch->requests);
-        if (status || !requests_have_room(dispatch->requests))
-            return status ? extent_blame(request.extent, status) : NO_ROOM;
-        requests_add(dispatch->requests, &request, dispatch->file);
-    }
-    dispatch->cursor = next;
+    const size_t first = dispatch->cursor.extent;
+    const int status = dispatch->requests ? 0 : requests_create(plan, first, &dispatch->requests);
+    if (status || !requests_have_room(dispatch->requests))
+        return status ? extent_blame(&plan->extents[first], status) : NO_ROOM;
+    const struct request request =
+        cursor_next_request(&dispatch->cursor, plan, dispatch->file->direct, false);
+    requests_add(dispatch->requests, &request, dispatch->file);
     return 0;
 }
 

@@ -16,7 +16,7 @@ struct dispatch {
     const struct sluice_source *source; /* Whose file is in hand. */
     struct open_file *file;
     struct requests *requests;
-    bool cache_missed, stopped;
+    bool stopped;
 };
 
 /* One round's exchange with the job. */

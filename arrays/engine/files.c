@@ -32,6 +32,22 @@ bool open_files_are_many(void)
     return files_open && files_open >= descriptor_share(DESCRIPTOR_SHARE);
 }
 
+int descriptor_open(const struct sluice_source *source)
+{
+    const int fd = source_reopen(source);
+    if (fd >= 0) {
+        files_open++;
+        posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+    }
+    return fd;
+}
+
+void descriptor_release(int fd)
+{
+    close(fd);
+    files_open--;
+}
+
 /* What one job takes from one file. */
 struct demand {
     uint64_t start, end;

@@ -25,6 +25,10 @@ void open_file_release(struct open_file *file);
 /* Whether a job that can wait, or do without, should not open another. */
 bool open_files_are_many(void);
 
+/* For scattered reads through the page cache, without the scheduler. It counts among those. */
+int descriptor_open(const struct sluice_source *source);
+void descriptor_release(int fd);
+
 /* Of a file that is not empty. Asking may read a page. */
 bool file_is_mostly_cached(int fd, uint64_t size);
 

@@ -3,6 +3,7 @@
 #include "arrays/dtype.h"
 #include "arrays/engine/engine.h"
 #include "arrays/engine/files.h"
+#include "arrays/engine/gpu.h"
 #include "arrays/support/list.h"
 
 struct column {
@@ -144,8 +145,9 @@ static int plan_encoded(struct plan *plan, const struct sample *sample, void *me
     return status;
 }
 
+/* Short ones go to `reads` instead, unless it is NULL. */
 static int plan_field(struct plan *plan, const struct sample *samples, const sluice_part *parts,
-                      size_t count)
+                      size_t count, struct short_read *reads, size_t *read_count)
 {
     int status = 0;
     for (size_t i = 0, next; i < count && !status; i = next) {
@@ -162,13 +164,17 @@ static int plan_field(struct plan *plan, const struct sample *samples, const slu
                samples[next].array.offset == array->offset + size &&
                parts[next].data == (char *)parts[i].data + size)
             size += samples[next++].array.size;
-        if (size)
+        if (size && reads && short_read_suits(array->source, size))
+            reads[(*read_count)++] =
+                (struct short_read){array->source, array->offset, size, parts[i].data};
+        else if (size)
             status = plan_add_range(plan, array->source, array->offset, parts[i].data, size);
     }
     return status;
 }
 
-int batch_fill(struct batch *batch, struct blocks *blocks, const atomic_bool *cancelled)
+int batch_fill(struct batch *batch, struct blocks *blocks, struct read_ring *ring,
+ const atomic_bool *cancelled)
 {
     batch->public.skipped = (const char *const *)batch->skipped.paths;
     batch->public.skipped_count = batch->skipped.count;
@@ -176,15 +182,21 @@ int batch_fill(struct batch *batch, struct blocks *blocks, const atomic_bool *ca
         return 0;
     /* The engine chooses one way to each file of a plan, and labels want another than images. */
     struct plan plans[2] = {{.one_allocation = true}, {.one_allocation = true}};
-    int status = batch->bytes < INT64_MAX / 4 ? 0 : FAIL_MEMORY();
+    const size_t count = batch->public.count;
+    struct short_read *reads = reallocarray(NULL, count * batch->public.field_count + 1, sizeof *reads);
+    size_t read_count = 0;
+    int status = reads && batch->bytes < INT64_MAX / 4 ? 0 : FAIL_MEMORY();
     for (size_t f = 0; f < batch->public.field_count && !status; f++) {
-        if ((status = lay_out(batch, f, blocks)))
-            break;
         const sluice_field *field = &batch->fields[f];
-        status =
-            plan_field(&plans[field->size / batch->public.count >= LEAST_DIRECT_READ],
-                       batch->samples + f * batch->capacity, field->samples, batch->public.count);
+        int device;
+        if (!(status = lay_out(batch, f, blocks)) && !(status = gpu_locate(field->data, &device)))
+            status = plan_field(&plans[field->size / count >= LEAST_DIRECT_READ],
+                                batch->samples + f * batch->capacity, field->samples, count,
+                                device == CORE_HOST ? reads : NULL, &read_count);
     }
+    if (!status)
+        status = short_reads_try(ring, reads, read_count, cancelled, &plans[0]);
+    free(reads);
     for (size_t i = 0; i < COUNT_OF(plans); i++) {
         if (!status && plans[i].count)
             status = engine_run(&plans[i], cancelled);

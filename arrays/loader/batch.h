@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "arrays/engine/short_reads.h"
 #include "arrays/loader/blocks.h"
 #include "arrays/loader/dataset.h"
 
@@ -32,8 +33,8 @@ struct sample *batch_next_sample(const struct batch *batch, size_t field);
 /* Takes that sample, unless it would pass `max_bytes`, where 0 is no limit. */
 bool batch_accept(struct batch *batch, uint64_t index, uint64_t max_bytes);
 
-/* Takes blocks, and loads the samples into them. */
-int batch_fill(struct batch *batch, struct blocks *blocks, const atomic_bool *cancelled);
+/* Takes blocks, and loads the samples into them. `ring` is the calling thread's. */
+int batch_fill(struct batch *batch, struct blocks *blocks, struct read_ring *ring, const atomic_bool *cancelled);
 
 /* Its blocks are reused after the work that is now on `stream`. */
 void batch_free(struct batch *batch, hipStream_t stream);

@@ -155,6 +155,8 @@ static struct batch *queue_next(sluice_loader *loader)
 static void *work(void *argument)
 {
     sluice_loader *loader = argument;
+    /* The opener has read each file that is short. */
+    struct read_ring *ring = loader->files ? NULL : read_ring_create(SHORT_READS_AT_ONCE);
     pthread_mutex_lock(&loader->lock);
     while (has_more(loader)) {
         if (loader->forming || loader->queued >= loader->prefetch) {
@@ -164,7 +166,7 @@ static void *work(void *argument)
         struct batch *batch = queue_next(loader);
         if (batch) {
             pthread_mutex_unlock(&loader->lock);
-            const int status = batch_fill(batch, loader->blocks, &loader->closed);
+            const int status = batch_fill(batch, loader->blocks, ring, &loader->closed);
             if (loader->files)
                 files_drop_contents(loader->files, batch);
             pthread_mutex_lock(&loader->lock);
@@ -176,6 +178,7 @@ static void *work(void *argument)
             pthread_cond_broadcast(&loader->can_deliver);
     }
     pthread_mutex_unlock(&loader->lock);
+    read_ring_free(ring);
     return NULL;
 }
 

@@ -1,11 +1,9 @@
 #include "arrays/open/contents.h"
 
-#include "arrays/engine/core.h"
 #include "arrays/support/file.h"
 #include "arrays/support/list.h"
 
 #include <fcntl.h>
-#include <liburing.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -92,72 +90,12 @@ bool contents_are_plenty(const struct contents *contents)
     return contents && contents->slabs_in_use >= PLENTY;
 }
 
-struct contents_ring {
-    struct io_uring ring;
-    bool broken; /* It holds requests that must never be submitted. */
-};
-
-struct contents_ring *contents_ring_create(unsigned depth)
+int contents_finish(const struct ring_read *read, uint64_t size)
 {
-    /* The setting is what the environment says only while the driver is open. */
-    bool wanted = false;
-    if (!core_begin()) {
-        (void)hipFileGetParameterBool(hipFileParamPreferIOUring, &wanted);
-        core->end_work();
-    }
-    struct contents_ring *ring = wanted ? LIST_NEW(struct contents_ring, 1) : NULL;
-    /* From Linux 6.1, a thread can sleep through all but its last completion. */
-    if (!ring ||
-        !io_uring_queue_init(depth, &ring->ring,
-                             IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN) ||
-        !io_uring_queue_init(depth, &ring->ring, 0))
-        return ring;
-    free(ring);
-    return NULL;
-}
-
-void contents_ring_free(struct contents_ring *ring)
-{
-    if (ring)
-        io_uring_queue_exit(&ring->ring);
-    free(ring);
-}
-
-void contents_read_ahead(struct contents_ring *ring, struct contents_read *reads, size_t count)
-{
-    if (!ring || ring->broken)
-        return;
-    unsigned queued = 0;
-    for (struct contents_read *read = reads; read < reads + count; read++) {
-        struct io_uring_sqe *entry = read->bytes ? io_uring_get_sqe(&ring->ring) : NULL;
-        if (!entry)
-            continue;
-        io_uring_prep_read(entry, read->fd, read->bytes, (unsigned)align_up(read->size, PAGE), 0);
-        io_uring_sqe_set_data(entry, read);
-        queued++;
-    }
-    int out = queued ? io_uring_submit_and_wait(&ring->ring, queued) : 0;
-    ring->broken = out != (int)queued;
-    while (out > 0) {
-        struct io_uring_cqe *completion;
-        if (io_uring_wait_cqe(&ring->ring, &completion))
-            continue;
-        struct contents_read *read = io_uring_cqe_get_data(completion);
-        read->done = completion->res >= (int)read->size;
-        io_uring_cqe_seen(&ring->ring, completion);
-        out--;
-    }
-}
-
-int contents_finish(const struct contents_read *read)
-{
-    if (read->done || !read->bytes)
+    if (!read->bytes || read->moved >= size ||
+        pread(read->fd, read->bytes, read->size, 0) >= (ssize_t)size)
         return 0;
-    if (read->direct) {
-        if (pread(read->fd, read->bytes, align_up(read->size, PAGE), 0) >= (ssize_t)read->size)
-            return 0;
-        /* Some file systems refuse only at the first read. */
-        fcntl(read->fd, F_SETFL, 0);
-    }
-    return file_read(read->fd, read->bytes, read->size, 0);
+    /* Some file systems refuse O_DIRECT only at the first read. */
+    fcntl(read->fd, F_SETFL, 0);
+    return file_read(read->fd, read->bytes, size, 0);
 }

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "arrays/engine/read_ring.h"
 #include "arrays/support/error.h"
 
 struct contents;
@@ -18,18 +19,5 @@ bool contents_give_back(struct contents *contents, const char *bytes);
 /* Whether files that nobody waits for should stay on the drive, so that those can be read whole. */
 bool contents_are_plenty(const struct contents *contents);
 
-struct contents_read {
-    int fd;
-    char *bytes; /* From contents_take. With NULL there is nothing to read. */
-    size_t size;
-    bool direct, done;
-};
-
-/* One thread's. NULL, which the others take, where io_uring is refused or not wanted. */
-struct contents_ring *contents_ring_create(unsigned depth);
-void contents_ring_free(struct contents_ring *ring);
-
-/* Makes the reads at the same time, as far as it can. */
-void contents_read_ahead(struct contents_ring *ring, struct contents_read *reads, size_t count);
-/* Makes the read, unless that has. */
-int contents_finish(const struct contents_read *read);
+/* Makes the read of a file of `size` bytes, unless a ring has or it has no memory. */
+int contents_finish(const struct ring_read *read, uint64_t size);

@@ -3,6 +3,7 @@
 #include "arrays/engine/files.h"
 #include "arrays/formats/input.h"
 #include "arrays/open/contents.h"
+#include "arrays/plan/pieces.h"
 #include "arrays/support/file.h"
 #include "arrays/support/list.h"
 #include "base/thread.h"
@@ -55,15 +56,13 @@ static void refuse(struct opener *opener, struct opened *opened, const char *pat
 }
 
 /* Files that are opened together tend to be cached together, so the first answers for its run. */
-static bool go_direct(const struct sluice_source *source, int fd, int *is_cold)
+static void choose_access(const struct sluice_source *source, int fd, int *is_cold)
 {
-    if (source->access)
-        return source->access == SLUICE_DIRECT && file_go_direct(fd);
-    if (source->size < LEAST_DIRECT_READ)
-        return false;
-    if (*is_cold < 0)
+    const bool by_cache = !source->access && source->size >= LEAST_DIRECT_READ;
+    if (by_cache && *is_cold < 0)
         *is_cold = !file_is_mostly_cached(fd, source->size);
-    return *is_cold && file_go_direct(fd);
+    if (by_cache ? *is_cold : source->access == SLUICE_DIRECT)
+        (void)file_go_direct(fd);
 }
 
 static int parse(const struct opener *opener, uint64_t number, struct sluice_source *source, int fd)
@@ -78,10 +77,10 @@ static int parse(const struct opener *opener, uint64_t number, struct sluice_sou
     return status;
 }
 
-static void open_run(struct opener *opener, struct contents_ring *ring, uint64_t first,
+static void open_run(struct opener *opener, struct read_ring *ring, uint64_t first,
                      size_t count)
 {
-    struct contents_read reads[LONGEST_RUN] = {0};
+    struct ring_read reads[LONGEST_RUN] = {0};
     int is_cold = -1;
     for (size_t i = 0; i < count; i++) {
         struct opened *opened = &slot_of(opener, first + i)->opened;
@@ -94,16 +93,18 @@ static void open_run(struct opener *opener, struct contents_ring *ring, uint64_t
             continue;
         }
         source->contents = contents_take(opener->contents, source->size);
-        reads[i] =
-            (struct contents_read){fd, source->contents, source->size,
-                                   .direct = source->contents && go_direct(source, fd, &is_cold)};
+        reads[i] = (struct ring_read){fd, .bytes = source->contents};
+        if (source->contents) {
+            reads[i].size = (uint32_t)align_up(source->size, PAGE_BYTES);
+            choose_access(source, fd, &is_cold);
+        }
     }
-    contents_read_ahead(ring, reads, count);
+    read_ring_run(ring, reads, count);
     for (size_t i = 0; i < count; i++) {
         struct opened *opened = &slot_of(opener, first + i)->opened;
         if (!opened->source)
             continue;
-        int status = contents_finish(&reads[i]);
+        int status = contents_finish(&reads[i], opened->source->size);
         if (status || (status = parse(opener, first + i, opened->source, reads[i].fd)))
             refuse(opener, opened, opener->plan.path_of(opener->plan.context, first + i), status);
         close(reads[i].fd);
@@ -111,7 +112,7 @@ static void open_run(struct opener *opener, struct contents_ring *ring, uint64_t
 }
 
 /* Called with the lock, which it drops meanwhile. */
-static void open_next(struct opener *opener, struct contents_ring *ring)
+static void open_next(struct opener *opener, struct read_ring *ring)
 {
     const uint64_t first = opener->claimed;
     const size_t count = lesser(opener->run, room(opener));
@@ -135,7 +136,7 @@ static void open_next(struct opener *opener, struct contents_ring *ring)
 static void *work(void *argument)
 {
     struct opener *opener = argument;
-    struct contents_ring *ring = opener->run > 1 ? contents_ring_create(opener->run) : NULL;
+    struct read_ring *ring = opener->run > 1 ? read_ring_create(opener->run) : NULL;
     pthread_mutex_lock(&opener->lock);
     while (!opener->stopped && opener->claimed < opener->plan.count) {
         if (room(opener))
@@ -144,7 +145,7 @@ static void *work(void *argument)
             pthread_cond_wait(&opener->has_room, &opener->lock);
     }
     pthread_mutex_unlock(&opener->lock);
-    contents_ring_free(ring);
+    read_ring_free(ring);
     return NULL;
 }
 

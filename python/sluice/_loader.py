@@ -213,12 +213,12 @@ class Loader:
         options = self.batch_size, self._seed, *start, *share, self._prefetch, self._flags, memory
         loader = _native.open_loader(listed.handle, options, consumer)
         has_bytes = listed.kind in ("bytes", "tar", "tfrecord")
-        form = has_bytes, listed.kind == "tar", self._is_on_host()
+        form = has_bytes, listed.kind == "tar", self._with_indices, self._is_on_host()
         while delivery := _native.next_batch(loader, consumer, self._stream_object, form):
-            fields, keys, indices, skipped, (epoch, sample) = delivery
+            count, fields, keys, indices, skipped, (epoch, sample) = delivery
             _datasets.warn_of_skipped(skipped, 3)
             place = Place(start.epoch, sample if epoch == start.epoch else listed.samples)
-            yield self._batch(fields, keys, indices) if indices else None, place
+            yield self._batch(fields, keys, indices) if count else None, place
 
     def _batch(self, fields: list[Any], keys: list[str], indices: list[int]) -> Any:
         source = self._dataset.source

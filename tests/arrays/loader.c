@@ -195,6 +195,56 @@ Test(loader, rows_follow_their_shards_and_fields_stay_in_step)
     sluice_close(set);
 }
 
+enum {
+    SHARDS = 150,
+    SHARD_ROWS = 5,
+    ROW_SIZE = 5000
+};
+
+static sluice_loader *open_many_shards(void)
+{
+    static const sluice_array *arrays[SHARDS];
+    cr_assert(!mkdir("shards", 0777));
+    for (size_t i = 0; i < SHARDS; i++) {
+        char path[32];
+        snprintf(path, sizeof path, "shards/%03zu.npy", i);
+        save_patterns(path, &ARRAY("", SLUICE_UINT8, SHARD_ROWS, ROW_SIZE), 1, i);
+    }
+    sluice_set *set = open_set("shards");
+    for (size_t i = 0; i < SHARDS; i++)
+        arrays[i] = sluice_at(set, i);
+    sluice_loader *loader;
+    ASSERT_DONE(sluice_loader_open_rows(
+        arrays, 1, SHARDS,
+        OPTIONS(.batch_size = 375, .flags = SLUICE_SHUFFLE, .epochs = 100, .prefetch = 2), &loader));
+    sluice_close(set);
+    return loader;
+}
+
+Test(loader, rows_of_more_shards_than_descriptors_arrive_until_one_is_truncated)
+{
+    ASSERT_OK(hipFileDriverOpen());
+    limit_descriptors(count_descriptors() + 64);
+    sluice_loader *loader = open_many_shards();
+    const sluice_batch *batch;
+    int status, count = 0;
+    for (; !(status = sluice_loader_next(loader, SLUICE_FOREVER, &batch)); count++) {
+        for (size_t i = 0; i < batch->count; i++) {
+            char shard[SHARD_ROWS][ROW_SIZE];
+            fill_pattern(shard, sizeof shard, batch->indices[i] / SHARD_ROWS);
+            cr_assert(!memcmp(batch->fields[0].samples[i].data,
+                              shard[batch->indices[i] % SHARD_ROWS], ROW_SIZE));
+        }
+        sluice_batch_release(batch, SLUICE_NO_STREAM);
+        if (count == 3)
+            cr_assert(!truncate("shards/077.npy", 200));
+    }
+    cr_assert(count > 3);
+    cr_assert(status == -ESTALE || status == -EBADMSG, "%d", status);
+    cr_assert(strstr(sluice_last_error(), "077.npy") && strstr(sluice_last_error(), "truncated"));
+    sluice_loader_close(loader);
+}
+
 Test(loader, the_shuffle_is_a_permutation_that_only_seed_and_epoch_choose)
 {
     const struct trace a = trace_rows(OPTIONS(.epochs = 2, .flags = SLUICE_SHUFFLE), SIZE_MAX);
