@@ -40,8 +40,11 @@ struct room {
 struct round {
     struct claims made, received;
     void *requests;         /* Which the next points into. */
-    struct overlaps wanted; /* By all ranks of this one's slot. Their memory is the window. */
+    struct overlaps wanted; /* By all ranks of this one's slot, as `received` has them. */
     struct room window;
+    /* The engine packs the claims into the window, while their bytes are in the core's cache. If
+     * they are too many for that, the window has the slot as it is in the file. */
+    bool is_packed;
     sluice_job *job;
 };
 
@@ -128,7 +131,6 @@ static void put_request(struct record_writer *writer, const struct overlap *over
     }
 }
 
-/* The bytes lie in the window as they do in the file. Its `memory` is set when they are sent. */
 static void get_request(struct record_reader *reader, struct overlaps *list)
 {
     const char *name = record_get_text(reader);
@@ -170,6 +172,42 @@ static int get_requests(const struct resplit *resplit, uint64_t slot, struct rou
     return 0;
 }
 
+/* What a rank reads for its own host memory goes straight there, and is never sent. */
+static bool stays_here(const struct resplit *resplit, const struct round *round,
+                       const struct claim *claim)
+{
+    return round->is_packed && resplit->all_on_host && claim->rank == resplit->ranks->group.rank;
+}
+
+/* Says where the bytes of each claim on this rank will lie. */
+static void place_claims(const struct resplit *resplit, struct round *round, uint64_t window_offset)
+{
+    const struct claim *own = round->made.items;
+    uintptr_t next = (uintptr_t)round->window.bytes;
+    for (size_t i = 0; i < round->received.count; i++) {
+        const struct claim *claim = &round->received.items[i];
+        struct mapping *mapping = &round->wanted.items[i].mapping;
+        struct mapping_axis *axes = (struct mapping_axis *)mapping->axes;
+        if (!round->is_packed) {
+            mapping->memory = (char *)(next + mapping->offset - window_offset);
+        } else if (stays_here(resplit, round, claim)) {
+            while (own->rank != claim->rank)
+                own++;
+            const struct mapping *users = &own++->overlap->mapping;
+            mapping->memory = users->memory;
+            for (unsigned axis = 0; axis < mapping->axis_count; axis++)
+                axes[axis] = users->axes[axis];
+        } else {
+            mapping->memory = (char *)(next - claim->bytes.from);
+            next += claim->bytes.to - claim->bytes.from;
+            for (uint64_t axis = 0, size = mapping->run; axis < mapping->axis_count; axis++) {
+                axes[axis].memory_stride = size;
+                size *= axes[axis].count;
+            }
+        }
+    }
+}
+
 /* Collective: sends the requests of a round, and starts to read what this rank is asked for. */
 static int start_round(const struct resplit *resplit, int status, uint64_t number,
                        struct round *round)
@@ -190,11 +228,15 @@ static int start_round(const struct resplit *resplit, int status, uint64_t numbe
     const uint64_t slot = (uint64_t)ranks->group.rank * resplit->round_count + number;
     if (status || (status = get_requests(resplit, slot, round)) || !round->wanted.count)
         return status;
-    if ((status = make_room(&round->window, SLOT_SIZE + resplit->file->chunk_size)))
+    round->is_packed = round->received.size <= PARCEL_SIZE;
+    if ((status = make_room(&round->window, round->is_packed
+                                                ? round->received.size
+                                                : SLOT_SIZE + resplit->file->chunk_size)))
         return status;
-    struct plan plan = {0};
-    status =
-        overlaps_plan(&round->wanted, resplit->file, slot_range(slot), round->window.bytes, &plan);
+    place_claims(resplit, round, slot_range(slot).from);
+    struct plan plan = {.on_host = true};
+    status = overlaps_plan(&round->wanted, resplit->file, slot_range(slot),
+                           round->is_packed ? NULL : round->window.bytes, &plan);
     if (!status)
         return engine_start(&plan, &(struct job_options){.stream = SLUICE_NO_STREAM}, &round->job);
     plan_free(&plan);
@@ -209,38 +251,19 @@ static struct file_range share_of(const struct claim *claim, uint64_t parcel, ui
                                claim->bytes.from + size * (parcel + 1) / parcels};
 }
 
-/* What a rank has read for its own host memory goes there from the window, and is never sent. */
-static bool stays_here(const struct resplit *resplit, const struct claim *claim)
-{
-    return resplit->all_on_host && claim->rank == resplit->ranks->group.rank;
-}
-
-static void keep(const struct claim *claim, const char *window, uint64_t window_offset)
-{
-    const struct mapping *mapping = &claim->overlap->mapping;
-    for (uint64_t at = claim->bytes.from; at < claim->bytes.to;) {
-        const struct mapping_rows rows = mapping_rows_at(mapping, at, claim->bytes.to);
-        for (uint64_t i = 0; i < rows.count; i++)
-            memcpy(mapping->memory + rows.memory_offset + i * rows.memory_stride,
-                   window + (rows.offset - window_offset) + i * rows.file_stride, rows.width);
-        at += rows.width * rows.count;
-    }
-}
-
+/* Addresses the parcel, and copies it to `out` unless that is NULL. */
 static void pack(const struct resplit *resplit, const struct round *round, uint64_t parcel,
-                 uint64_t parcels, uint64_t window_offset)
+                 uint64_t parcels, char *out)
 {
-    char *out = resplit->out.bytes;
-    for (size_t i = 0; i < round->received.count; i++) {
+    for (size_t i = 0, size = 0; i < round->received.count; i++) {
         const struct claim *claim = &round->received.items[i];
-        if (stays_here(resplit, claim))
+        if (stays_here(resplit, round, claim))
             continue;
         const struct file_range share = share_of(claim, parcel, parcels);
-        struct mapping mapping = claim->overlap->mapping;
-        mapping.memory = (char *)((uintptr_t)round->window.bytes + mapping.offset - window_offset);
-        mapping_pack(&mapping, share.from, share.to, out);
+        if (out)
+            mapping_pack(&claim->overlap->mapping, share.from, share.to, out + size);
         ranks_address(resplit->ranks, claim->rank, share.to - share.from);
-        out += share.to - share.from;
+        size += share.to - share.from;
     }
 }
 
@@ -280,7 +303,7 @@ static int unpack(const struct resplit *resplit, const struct round *round, uint
     int status = 0;
     for (size_t i = 0; !status && i < round->made.count; i++) {
         const struct claim *claim = &round->made.items[i];
-        if (stays_here(resplit, claim))
+        if (stays_here(resplit, round, claim))
             continue;
         const struct file_range share = share_of(claim, parcel, parcels);
         if (resplit->on_device[claim->overlap - resplit->overlaps->items])
@@ -311,7 +334,7 @@ static int clear_round(struct round *round, int status)
 }
 
 /* Collective: sends out what a round has read. All ranks get the same result. */
-static int deliver_round(struct resplit *resplit, int status, uint64_t number, struct round *round)
+static int deliver_round(struct resplit *resplit, int status, struct round *round)
 {
     struct ranks *ranks = resplit->ranks;
     if (!status && round->job)
@@ -323,18 +346,15 @@ static int deliver_round(struct resplit *resplit, int status, uint64_t number, s
         return broken;
 
     const uint64_t parcels = (uint64_t)-negated;
-    const uint64_t slot = (uint64_t)ranks->group.rank * resplit->round_count + number;
-    if (!status && parcels)
+    const bool is_ready = round->is_packed && parcels == 1;
+    if (!status && parcels && !is_ready)
         status =
             make_room(&resplit->out, round->received.size / parcels + round->received.count + 1);
-    for (size_t i = 0; !status && i < round->made.count; i++)
-        if (stays_here(resplit, &round->made.items[i]))
-            keep(&round->made.items[i], round->window.bytes, slot_range(slot).from);
     for (uint64_t parcel = 0; parcel < parcels; parcel++) {
         if (!status)
-            pack(resplit, round, parcel, parcels, slot_range(slot).from);
+            pack(resplit, round, parcel, parcels, is_ready ? NULL : resplit->out.bytes);
         void *in;
-        if ((status = ranks_exchange(ranks, status, resplit->out.bytes, &in)))
+        if ((status = ranks_exchange(ranks, status, is_ready ? round->window.bytes : resplit->out.bytes, &in)))
             return status;
         status = unpack(resplit, round, parcel, parcels, in);
     }
@@ -368,7 +388,7 @@ static int read_together(struct resplit *resplit)
         if (next < resplit->round_count)
             status = start_round(resplit, 0, next, &rounds[next % 2]);
         struct round *last = &rounds[(next + 1) % 2];
-        status = clear_round(last, deliver_round(resplit, status, next - 1, last));
+        status = clear_round(last, deliver_round(resplit, status, last));
     }
     for (int i = 0; i < 2; i++) {
         status = clear_round(&rounds[i], status);

@@ -35,6 +35,7 @@ struct extent {
 struct plan {
     bool write;
     bool one_allocation; /* Holds all its memory, so neighbours may share a request. */
+    bool on_host;        /* All its memory is known to be, so the engine need not ask. */
     struct extent *extents;
     size_t count;
 };

@@ -217,6 +217,22 @@ Test(splits, bytes_that_pass_between_ranks_are_all_checked_however_unevenly_they
     }
 }
 
+Test(splits, bytes_that_several_ranks_want_reach_each_and_are_read_once, .timeout = 300)
+{
+    const sluice_array array = {"u", SLUICE_COMPLEX128, 3, .shape = (uint64_t[]){84, 64, 128}};
+    save_as(&array, (uint64_t[]){2, 1, 1});
+    struct slab slabs[5] = {{&array, .count = {84, 64, 128}, .before = {1, 1, 1}, .memory = IN_HOST},
+                            {&array, .count = {84, 64, 127}, .memory = IN_DEVICE}};
+    struct job job = {0};
+    for (int rank = 0; rank < 5; rank++) {
+        if (rank > 1)
+            slabs[rank] =
+                (struct slab){&array, {0, 0, (uint64_t)rank}, {84, 64, 1}, .memory = IN_HOST};
+        job_add(&job, rank, slab_create(&slabs[rank]));
+    }
+    cr_assert(bytes_to_restore(&job, slabs) < 84 * 64 * 128 * 16 * 1.1);
+}
+
 Test(splits, each_ranks_data_starts_on_a_stripe_of_its_own)
 {
     const sluice_array array = {"u", SLUICE_INT64, 1, .shape = (uint64_t[]){3}};
