@@ -17,6 +17,11 @@
 /* A sleeper wants fewer than UINT_MAX events, so this one is woken only when none is pending. */
 #define ALL_EVENTS (UINT_MAX - 1)
 
+/* A caller that comes back this soon is only refilling the batch. Waking a copy thread for that
+ * moment costs more than it copies, so one comes only if the caller then stays away. */
+#define REFILL_NS UINT64_C(200000)
+#define COPIER_GRACE_NS NS_PER_MS
+
 static struct handle_table table = {.tag = 0x5b, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void free_batch(struct batch *batch)
@@ -225,6 +230,7 @@ static void await_events(struct batch *batch, unsigned least, uint64_t deadline)
 {
     const bool copies = deadline == NO_DEADLINE;
     unsigned groups = 0;
+    const bool refills = copies && now_ns() - batch->copier_left < REFILL_NS;
     batch->copiers += copies;
     for (bool in_time = deadline; in_time && batch->event_count < least && batch->pending;) {
         if (copies && pipeline_needs_copier(&batch->pipeline)) {
@@ -235,6 +241,8 @@ static void await_events(struct batch *batch, unsigned least, uint64_t deadline)
         }
     }
     batch->copiers -= copies;
+    batch->copier_left = copies ? now_ns() : 0;
+    batch->copier_due = refills ? batch->copier_left + COPIER_GRACE_NS : 0;
 }
 
 static int check_collection(unsigned least, const unsigned *count, const hipFileIOEvents_t *events,
