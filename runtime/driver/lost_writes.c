@@ -30,7 +30,7 @@ static bool is_news(const char *path)
 
 void lost_write(const struct transfer *transfer, const char *cause)
 {
-    if (!transfer->file || transfer->op != IO_WRITE)
+    if (!transfer->file || transfer->op == IO_READ)
         return;
     char link[32];
     char path[768] = ""; /* What a line has room for. */
@@ -38,5 +38,6 @@ void lost_write(const struct transfer *transfer, const char *cause)
     if (readlink(link, path, sizeof path - 1) <= 0)
         (void)snprintf(path, sizeof path, "a file with no name");
     if (is_news(path))
-        log_alert("A write to %s was lost: %s", path, cause);
+        log_alert("A %s %s was lost: %s", transfer->op == IO_WRITE ? "write to" : "flush of", path,
+                  cause);
 }

@@ -4,7 +4,7 @@
 
 #include "runtime/transfer/transfer.h"
 
-/* If the transfer is a write, says so on standard error, once for each file. Any thread may. */
+/* Names a write or a flush on standard error, once for each file. Any thread may. */
 void lost_write(const struct transfer *transfer, const char *cause);
 
 #define LOST_BUFFER "its buffer was on the stack when the program exited"

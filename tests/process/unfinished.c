@@ -99,6 +99,11 @@ static void copy_a_file(void)
     write_async();
 }
 
+static void flush_async(void)
+{
+    CHECK_OK(hipFileExtSyncAsync(output, &frame->result, stream));
+}
+
 static void write_stream_batch(void)
 {
     const hipFileIOParams_t request = write_of(0, SIZE);
@@ -188,6 +193,7 @@ static const struct {
     {"lasting", write_lasting},
     {"batch", submit_batch},
     {"slow-file", write_to_slow_file},
+    {"flush", flush_async},
 };
 
 static void choose_buffer(void)

@@ -117,3 +117,11 @@ Test(unfinished, a_write_that_never_gets_its_turn_is_named_unless_a_handler_lets
     if (on_cpu_runtime()) /* ROCm's own exit waits for a callback for ever. */
         leave("write", "heap", "stuck", "HIPFILE_EXIT_WAIT_MS");
 }
+
+Test(unfinished, so_is_a_flush)
+{
+    if (!on_cpu_runtime())
+        cr_skip_test("ROCm's own exit waits for a callback for ever");
+    setenv("HIPFILE_EXIT_WAIT_MS", "20", 1);
+    leave("flush", "heap", "stuck", "A flush of");
+}
