@@ -228,10 +228,14 @@ static uint64_t deadline_after(const struct timespec *timeout)
  * with a limit must not, since a busy device could keep it past that. */
 static void await_events(struct batch *batch, unsigned least, uint64_t deadline)
 {
-    const bool copies = deadline == NO_DEADLINE;
+    const bool copies = least && deadline == NO_DEADLINE;
     unsigned groups = 0;
     const bool refills = copies && now_ns() - batch->copier_left < REFILL_NS;
     batch->copiers += copies;
+    if (!copies && batch->copier_due) {
+        batch->copier_due = 0;
+        batch_dispatch(batch);
+    }
     for (bool in_time = deadline; in_time && batch->event_count < least && batch->pending;) {
         if (copies && pipeline_needs_copier(&batch->pipeline)) {
             pipeline_copy(&batch->pipeline, groups++ > 0);

@@ -136,9 +136,10 @@ static uint64_t task_needed_at(const struct batch *batch)
     const struct pipeline *pipeline = &batch->pipeline;
     if (!pipeline->jobs)
         return batch->lingering ? 0 : NO_DEADLINE;
-    const uint64_t deadline = batch->next_due ? batch->next_due->deadline : NO_DEADLINE;
+    /* A request must not time out for a copy that was put off. */
     if (pipeline_needs_copier(pipeline) && !batch->copiers)
-        return min_size(deadline, batch->copier_due);
+        return batch->next_due ? 0 : batch->copier_due;
+    const uint64_t deadline = batch->next_due ? batch->next_due->deadline : NO_DEADLINE;
     return pipeline->staging_exhausted ? min_size(deadline, now_ns() + STAGING_RETRY_NS) : deadline;
 }
 

@@ -36,8 +36,8 @@ struct batch {
     bool event_fd_raised;
 
     pthread_cond_t changed;
-    unsigned wake_at; /* The fewest events that a sleeper wants; UINT_MAX with no sleeper. */
-    unsigned copiers; /* Sleepers that would make copies rather than wait for a copy thread. */
+    unsigned wake_at;     /* The fewest events that a sleeper wants; UINT_MAX with no sleeper. */
+    unsigned copiers;     /* Sleepers that would make copies rather than wait for a copy thread. */
     uint64_t copier_left; /* When the last of those did. */
     uint64_t copier_due;  /* Until then, copies are left for it to come back to. */
     struct batch_watcher {

@@ -270,3 +270,20 @@ Test(calls, an_event_loop_that_only_polls_collects_device_reads)
     memcpy(device.expected, fake_file_bytes(file), EACH);
     test_buffer_check_and_destroy(&device);
 }
+
+/* Two calls on the empty batch make it look like a caller that will be back at once. */
+Test(calls, a_caller_that_stops_refilling_has_its_copies_made_for_it)
+{
+    struct test_buffer device = test_buffer_create(IN_DEVICE, EACH);
+    hipFileIOParams_t request = read_request(fake_file_handle(file), device.base, EACH, 0, 0);
+    int fd = -1;
+    ASSERT_OK(hipFileExtBatchEventFd(batch, &fd));
+    for (int round = 0; round < 20; round++) {
+        ASSERT_EQ(get_status(1, 1, NULL) + get_status(1, 1, NULL), 0);
+        ASSERT_OK(hipFileBatchIOSubmit(batch, 1, &request, 0));
+        cr_assert(readable(fd, 20000));
+        ASSERT_EQ(poll_events(batch, 1, events), 1);
+    }
+    memcpy(device.expected, fake_file_bytes(file), EACH);
+    test_buffer_check_and_destroy(&device);
+}
