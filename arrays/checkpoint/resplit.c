@@ -229,9 +229,9 @@ static int start_round(const struct resplit *resplit, int status, uint64_t numbe
     if (status || (status = get_requests(resplit, slot, round)) || !round->wanted.count)
         return status;
     round->is_packed = round->received.size <= PARCEL_SIZE;
-    if ((status = make_room(&round->window, round->is_packed
-                                                ? round->received.size
-                                                : SLOT_SIZE + resplit->file->chunk_size)))
+    if ((status =
+             make_room(&round->window, round->is_packed ? round->received.size
+                                                        : SLOT_SIZE + resplit->file->chunk_size)))
         return status;
     place_claims(resplit, round, slot_range(slot).from);
     struct plan plan = {.on_host = true};
@@ -354,7 +354,8 @@ static int deliver_round(struct resplit *resplit, int status, struct round *roun
         if (!status)
             pack(resplit, round, parcel, parcels, is_ready ? NULL : resplit->out.bytes);
         void *in;
-        if ((status = ranks_exchange(ranks, status, is_ready ? round->window.bytes : resplit->out.bytes, &in)))
+        if ((status = ranks_exchange(ranks, status,
+                                     is_ready ? round->window.bytes : resplit->out.bytes, &in)))
             return status;
         status = unpack(resplit, round, parcel, parcels, in);
     }

@@ -277,7 +277,9 @@ static int start(struct plan *plan, const struct job_options *options, const ato
     plan_arrange(&job->plan);
     if (job->plan.count && job->plan.extents->source)
         job->path = strdup(job->plan.extents->source->path);
-    job->dispatch = (struct dispatch){.plan = &job->plan, .cancelled = job->cancelled, .place = {.known = job->plan.on_host, .device = CORE_HOST}};
+    job->dispatch = (struct dispatch){.plan = &job->plan,
+                                      .cancelled = job->cancelled,
+                                      .place = {.known = job->plan.on_host, .device = CORE_HOST}};
     pthread_mutex_init(&job->lock, NULL);
     pthread_cond_init(&job->changed, NULL);
     job->references = job->waits = 1;

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,9 +15,12 @@ struct ring_read {
     uint32_t moved; /* Starts at 0, and stays so after a failure. */
 };
 
-/* NULL, which the others take, where io_uring is refused or not wanted, or reads must time out. */
-struct read_ring *read_ring_create(unsigned depth);
+/* NULL, which the others take, where io_uring is refused or not wanted, or rings are many. So is
+ * one that `replaces_scheduler`, if the scheduler is set to time reads out or to make them direct.
+ */
+struct read_ring *read_ring_create(unsigned depth, bool replaces_scheduler);
 void read_ring_free(struct read_ring *ring);
 
-/* Makes up to `depth` reads at the same time, as far as it can. The caller sees to the rest. */
-void read_ring_run(struct read_ring *ring, struct ring_read *reads, size_t count);
+/* Makes up to `depth` reads at the same time, as far as it can. The caller sees to the rest.
+ * False if it has tried none. */
+bool read_ring_run(struct read_ring *ring, struct ring_read *reads, size_t count);

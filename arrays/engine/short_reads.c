@@ -71,8 +71,7 @@ int short_reads_try(struct read_ring *ring, struct short_read *reads, size_t cou
         struct ring_read made[SHORT_READS_AT_ONCE];
         const size_t opened =
             open_files(reads, lesser((size_t)(end - reads), SHORT_READS_AT_ONCE), made);
-        read_ring_run(ring, made, opened);
-        goes_on = opened && (ring || read_cached(made, opened));
+        goes_on = opened && (read_ring_run(ring, made, opened) || read_cached(made, opened));
         for (size_t i = 0; i < opened; i++, reads++) {
             if (!i || made[i].fd != made[i - 1].fd)
                 descriptor_release(made[i].fd);

@@ -174,7 +174,7 @@ static int plan_field(struct plan *plan, const struct sample *samples, const slu
 }
 
 int batch_fill(struct batch *batch, struct blocks *blocks, struct read_ring *ring,
- const atomic_bool *cancelled)
+               const atomic_bool *cancelled)
 {
     batch->public.skipped = (const char *const *)batch->skipped.paths;
     batch->public.skipped_count = batch->skipped.count;
@@ -183,7 +183,8 @@ int batch_fill(struct batch *batch, struct blocks *blocks, struct read_ring *rin
     /* The engine chooses one way to each file of a plan, and labels want another than images. */
     struct plan plans[2] = {{.one_allocation = true}, {.one_allocation = true}};
     const size_t count = batch->public.count;
-    struct short_read *reads = reallocarray(NULL, count * batch->public.field_count + 1, sizeof *reads);
+    struct short_read *reads =
+        reallocarray(NULL, count * batch->public.field_count + 1, sizeof *reads);
     size_t read_count = 0;
     int status = reads && batch->bytes < INT64_MAX / 4 ? 0 : FAIL_MEMORY();
     for (size_t f = 0; f < batch->public.field_count && !status; f++) {

@@ -34,7 +34,8 @@ struct sample *batch_next_sample(const struct batch *batch, size_t field);
 bool batch_accept(struct batch *batch, uint64_t index, uint64_t max_bytes);
 
 /* Takes blocks, and loads the samples into them. `ring` is the calling thread's. */
-int batch_fill(struct batch *batch, struct blocks *blocks, struct read_ring *ring, const atomic_bool *cancelled);
+int batch_fill(struct batch *batch, struct blocks *blocks, struct read_ring *ring,
+               const atomic_bool *cancelled);
 
 /* Its blocks are reused after the work that is now on `stream`. */
 void batch_free(struct batch *batch, hipStream_t stream);

@@ -156,7 +156,7 @@ static void *work(void *argument)
 {
     sluice_loader *loader = argument;
     /* The opener has read each file that is short. */
-    struct read_ring *ring = loader->files ? NULL : read_ring_create(SHORT_READS_AT_ONCE);
+    struct read_ring *ring = loader->files ? NULL : read_ring_create(SHORT_READS_AT_ONCE, true);
     pthread_mutex_lock(&loader->lock);
     while (has_more(loader)) {
         if (loader->forming || loader->queued >= loader->prefetch) {

@@ -77,8 +77,7 @@ static int parse(const struct opener *opener, uint64_t number, struct sluice_sou
     return status;
 }
 
-static void open_run(struct opener *opener, struct read_ring *ring, uint64_t first,
-                     size_t count)
+static void open_run(struct opener *opener, struct read_ring *ring, uint64_t first, size_t count)
 {
     struct ring_read reads[LONGEST_RUN] = {0};
     int is_cold = -1;
@@ -99,7 +98,7 @@ static void open_run(struct opener *opener, struct read_ring *ring, uint64_t fir
             choose_access(source, fd, &is_cold);
         }
     }
-    read_ring_run(ring, reads, count);
+    (void)read_ring_run(ring, reads, count);
     for (size_t i = 0; i < count; i++) {
         struct opened *opened = &slot_of(opener, first + i)->opened;
         if (!opened->source)
@@ -136,7 +135,7 @@ static void open_next(struct opener *opener, struct read_ring *ring)
 static void *work(void *argument)
 {
     struct opener *opener = argument;
-    struct read_ring *ring = opener->run > 1 ? read_ring_create(opener->run) : NULL;
+    struct read_ring *ring = opener->run > 1 ? read_ring_create(opener->run, false) : NULL;
     pthread_mutex_lock(&opener->lock);
     while (!opener->stopped && opener->claimed < opener->plan.count) {
         if (room(opener))

@@ -239,7 +239,8 @@ static PyObject *next_batch(PyObject *module UNUSED, PyObject *args)
     struct delivery delivery = {0};
     int has_keys, has_indices, result;
     if (!PyArg_ParseTuple(args, "OO&O(pppp)", &loader, to_optional_stream, &delivery.loan.consumer,
-                          &delivery.loan.keep, &delivery.has_bytes, &has_keys, &has_indices, &delivery.on_host) ||
+                          &delivery.loan.keep, &delivery.has_bytes, &has_keys, &has_indices,
+                          &delivery.on_host) ||
         !(delivery.loader = PyCapsule_GetPointer(loader, "loader")) ||
         !await_result(attempt_next, &delivery, &result))
         return NULL;
@@ -248,7 +249,8 @@ static PyObject *next_batch(PyObject *module UNUSED, PyObject *args)
         return Py_NewRef(Py_None);
     has_keys = has_keys && batch->count;
     PyObject *made = Py_BuildValue(
-        "nNNNN(KK)", (Py_ssize_t)batch->count, new_list(batch->count ? batch->field_count : 0, field_at, &delivery),
+        "nNNNN(KK)", (Py_ssize_t)batch->count,
+        new_list(batch->count ? batch->field_count : 0, field_at, &delivery),
         new_list(has_keys ? batch->count : 0, key_at, has_keys ? batch->fields->samples : NULL),
         new_list(has_indices ? batch->count : 0, index_at, batch->indices),
         new_list(batch->skipped_count, text_at, batch->skipped),

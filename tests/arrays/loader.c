@@ -216,7 +216,8 @@ static sluice_loader *open_many_shards(void)
     sluice_loader *loader;
     ASSERT_DONE(sluice_loader_open_rows(
         arrays, 1, SHARDS,
-        OPTIONS(.batch_size = 375, .flags = SLUICE_SHUFFLE, .epochs = 100, .prefetch = 2), &loader));
+        OPTIONS(.batch_size = 375, .flags = SLUICE_SHUFFLE, .epochs = 100, .prefetch = 2),
+        &loader));
     sluice_close(set);
     return loader;
 }
@@ -243,6 +244,24 @@ Test(loader, rows_of_more_shards_than_descriptors_arrive_until_one_is_truncated)
     cr_assert(status == -ESTALE || status == -EBADMSG, "%d", status);
     cr_assert(strstr(sluice_last_error(), "077.npy") && strstr(sluice_last_error(), "truncated"));
     sluice_loader_close(loader);
+}
+
+Test(loader, the_rings_of_many_loaders_leave_descriptors_for_their_files)
+{
+    save_patterns("rows.npy", &ARRAY("", SLUICE_UINT8, 1000, 100), 1, 0);
+    sluice_set *set = open_set("rows.npy");
+    const sluice_array *array = sluice_at(set, 0);
+    ASSERT_OK(hipFileDriverOpen());
+    limit_descriptors(count_descriptors() + 64);
+    sluice_loader *loaders[6];
+    for (size_t i = 0; i < COUNT_OF(loaders); i++) {
+        ASSERT_DONE(sluice_loader_open_rows(&array, 1, 1, OPTIONS(.batch_size = 1), &loaders[i]));
+        for (int step = 0; step < 100; step++)
+            sluice_batch_release(next(loaders[i]), SLUICE_NO_STREAM);
+    }
+    for (size_t i = 0; i < COUNT_OF(loaders); i++)
+        sluice_loader_close(loaders[i]);
+    sluice_close(set);
 }
 
 Test(loader, the_shuffle_is_a_permutation_that_only_seed_and_epoch_choose)

@@ -221,8 +221,9 @@ Test(splits, bytes_that_several_ranks_want_reach_each_and_are_read_once, .timeou
 {
     const sluice_array array = {"u", SLUICE_COMPLEX128, 3, .shape = (uint64_t[]){84, 64, 128}};
     save_as(&array, (uint64_t[]){2, 1, 1});
-    struct slab slabs[5] = {{&array, .count = {84, 64, 128}, .before = {1, 1, 1}, .memory = IN_HOST},
-                            {&array, .count = {84, 64, 127}, .memory = IN_DEVICE}};
+    struct slab slabs[5] = {
+        {&array, .count = {84, 64, 128}, .before = {1, 1, 1}, .memory = IN_HOST},
+        {&array, .count = {84, 64, 127}, .memory = IN_DEVICE}};
     struct job job = {0};
     for (int rank = 0; rank < 5; rank++) {
         if (rank > 1)
