@@ -23,7 +23,7 @@ from harness import MIB, Job, Rival, Setup, Timed, evict, warm
 from torch.distributed.tensor import DTensor, Shard, init_device_mesh
 
 import sluice.dcp
-from rows.model import Tensors, make_model, plain_save, same_tensors
+from rows.model import Tensors, bare_whole, make_model, same_tensors
 
 RANKS = 2
 WRITER_THREADS = 1, 2, 8
@@ -144,7 +144,7 @@ def dcp_load(model: Tensors, reader: Any) -> Timed:
 
 def distributed_save(setup: Setup) -> Job:
     path, model = f"{setup.directory}/checkpoint", make_model(setup.model_bytes)
-    plain = f"{path}/plain"
+    total = sum(tensor.nbytes for tensor in model.values())
 
     def remove() -> None:
         shutil.rmtree(path, ignore_errors=True)
@@ -162,11 +162,11 @@ def distributed_save(setup: Setup) -> Job:
         lambda: dcp_save(model, sluice.dcp.Writer(path)),
         [
             Rival("`FileSystemWriter`", theirs, 1.5),
-            Rival("Plain Python, one process", lambda: plain_save(model, plain), checked=False),
+            Rival("Bare C", bare_whole("write", f"{path}/bare", total, setup.directory), None, False),
         ],
         remove,
         lambda _: dcp_load(model, dcp.FileSystemReader(path)).result,
-        sum(tensor.nbytes for tensor in model.values()),
+        total,
         measures_memory=False,
     )
 

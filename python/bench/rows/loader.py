@@ -117,7 +117,7 @@ def shuffled_rows(setup: Setup, cold: bool) -> Job:
         ours,
         [
             Rival("Plain Python", ways, 2 if cold else 1),
-            Rival("Bare C", lambda: bare(path, table, ROW), checked=False),
+            Rival("Bare C", lambda: bare(path, table, ROW), 0.9, False),
         ],
         lambda: (evict if cold else warm)([path]),
         lambda sums: sums == [int(indices.sum()) for indices in order],

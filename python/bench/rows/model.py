@@ -88,6 +88,14 @@ def bare_ring(path: str, places: Any, size: int, depths: list[int], memory: str)
     }
 
 
+def bare_whole(direction: str, path: str, size: int, directory: str) -> dict[str, Run]:
+    whole = bare_program("whole", directory)
+    return {
+        f"{threads} threads": functools.partial(whole, direction, path, size, threads)
+        for threads in (len(os.sched_getaffinity(0)), THREADS)
+    }
+
+
 def load(setup: Setup, cold: bool) -> Job:
     path, model = f"{setup.directory}/model.safetensors", make_model(setup.model_bytes)
     safetensors.torch.save_file(model, path)
@@ -103,6 +111,9 @@ def load(setup: Setup, cold: bool) -> Job:
     if cold:
         places = np.arange(0, os.path.getsize(path), MIB).repeat(2)
         rivals.append(Rival("A bare ring", bare_ring(path, places, MIB, [16, 64], "fresh"), 0.95, False))
+    else:
+        bare = bare_whole("read", path, os.path.getsize(path), setup.directory)
+        rivals.append(Rival("Bare C", bare, 0.9, False))
     return Job(
         f"Load a {'cold' if cold else 'warm'} model of {setup.model_bytes // MIB:,} MiB",
         lambda: sluice.torch.load_file(path),
@@ -131,6 +142,7 @@ def save(setup: Setup) -> Job:
         [
             Rival("`torch.save` and `fsync`", torch_save, 2),
             Rival("Plain Python", lambda: plain_save(model, path), 1),
+            Rival("Bare C", bare_whole("write", path, total, setup.directory), 0.9, False),
         ],
         remove_saved,
         lambda _: os.path.getsize(path) >= total,
