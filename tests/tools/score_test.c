@@ -70,6 +70,14 @@ Test(score, time_is_per_byte)
     assert_figure(0, "tenfold time / base", 1.3, MISSED);
 }
 
+Test(score, stolen_time_is_a_share_of_all_rounds_together)
+{
+    struct entrant *entrant = enter("a", MIB, (double[]){1, 2, 7});
+    entrant->samples[SAMPLE_STOLEN_SECONDS][2] = 5;
+    score_row(&arena);
+    cr_assert_float_eq(entrant->score->stolen_percent, 25, 1e-9);
+}
+
 Test(score, cpu_time_is_per_byte_and_is_also_set_against_the_earlier_library)
 {
     struct entrant *now = enter("a", MIB, (double[]){1, 1, 1});

@@ -25,6 +25,7 @@ static json_t *score_as_json(const struct score *score)
         set_number(object, "bytes_per_second", score->bytes_per_second);
         set_number(object, "requests_per_second", score->requests_per_second);
         set_number(object, "cpu_seconds_per_gib", score->cpu_seconds_per_gib);
+        set_number(object, "stolen_percent", score->stolen_percent);
         set_number(object, "p50_ns", score->p50_ns);
         set_number(object, "p99_ns", score->p99_ns);
         set_number(object, "peak_bytes", score->peak_bytes);

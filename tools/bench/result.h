@@ -24,6 +24,7 @@ struct score {
     double requests, request_bytes;
     double seconds, bytes_per_second, requests_per_second;
     double cpu_seconds_per_gib;
+    double stolen_percent;
     double p50_ns, p99_ns;
     double peak_bytes;
 };

@@ -21,6 +21,14 @@ static double typical(const struct arena *arena, const struct entrant *entrant, 
     return median_of(values, arena->result->rounds);
 }
 
+static double total(const struct arena *arena, const struct entrant *entrant, enum sample sample)
+{
+    double sum = 0;
+    for (unsigned round = 0; round < arena->result->rounds; round++)
+        sum += entrant->samples[sample][round];
+    return sum;
+}
+
 static void score_entrant(const struct arena *arena, const struct entrant *entrant)
 {
     struct score *score = entrant->score;
@@ -34,6 +42,9 @@ static void score_entrant(const struct arena *arena, const struct entrant *entra
     score->requests_per_second = score->requests / score->seconds;
     score->cpu_seconds_per_gib =
         typical(arena, entrant, SAMPLE_CPU_SECONDS) / bytes_of(entrant) * (1024 * MIB);
+    /* The kernel counts it in steps too coarse for one round. */
+    score->stolen_percent =
+        100 * total(arena, entrant, SAMPLE_STOLEN_SECONDS) / total(arena, entrant, SAMPLE_SECONDS);
     score->p50_ns = typical(arena, entrant, SAMPLE_P50);
     score->p99_ns = typical(arena, entrant, SAMPLE_P99);
     score->peak_bytes = entrant->account->peak;

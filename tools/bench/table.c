@@ -69,7 +69,7 @@ void table_begin(const struct bench *bench, FILE *out)
     fflush(out);
 }
 
-#define COLUMNS "  %-16s %9s %11s %10s %9s %9s %10s"
+#define COLUMNS "  %-16s %9s %11s %10s %7s %9s %9s %10s"
 
 static void print_score(const struct score *score, FILE *out)
 {
@@ -79,9 +79,9 @@ static void print_score(const struct score *score, FILE *out)
         return;
     fprintf(out, COLUMNS "%s%s\n", score->name, number(score->bytes_per_second / MIB, "").text,
             number(score->requests_per_second, "").text,
-            number(score->cpu_seconds_per_gib, "").text, duration(score->p50_ns).text,
-            duration(score->p99_ns).text, bytes(score->peak_bytes).text,
-            score->remark.text[0] ? "  " : "", score->remark.text);
+            number(score->cpu_seconds_per_gib, "").text, number(score->stolen_percent, "%").text,
+            duration(score->p50_ns).text, duration(score->p99_ns).text,
+            bytes(score->peak_bytes).text, score->remark.text[0] ? "  " : "", score->remark.text);
 }
 
 static void print_figure(const struct figure *figure, const char *name, FILE *out)
@@ -114,7 +114,8 @@ void table_row(const struct row_result *result, FILE *out)
     for (unsigned i = 0; i < result->score_count; i++)
         timed = timed || result->scores[i].timed;
     if (timed)
-        fprintf(out, COLUMNS "\n", "", "MiB/s", "requests/s", "CPU s/GiB", "p50", "p99", "memory");
+        fprintf(out, COLUMNS "\n", "", "MiB/s", "requests/s", "CPU s/GiB", "stolen", "p50", "p99",
+                "memory");
     for (unsigned i = 0; i < result->score_count; i++)
         print_score(&result->scores[i], out);
     for (unsigned i = 0; i < result->figure_count; i++) {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,6 +22,19 @@ uint64_t process_cpu_ns(void)
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
+/* How long a virtual machine's host has kept the average processor from running. */
+static double stolen_seconds(void)
+{
+    double ticks = NAN;
+    FILE *file = fopen("/proc/stat", "re");
+    if (file) {
+        // NOLINTNEXTLINE(cert-err34-c): it stays NAN.
+        (void)!fscanf(file, "cpu %*f %*f %*f %*f %*f %*f %*f %lf", &ticks);
+        fclose(file);
+    }
+    return ticks / (double)(sysconf(_SC_CLK_TCK) * sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 void entrant_close(struct entrant *entrant)
@@ -98,10 +112,12 @@ static void *load_main(void *argument)
 static bool run_timed(struct entrant *entrant, unsigned round)
 {
     struct job *job = &entrant->job;
+    const double stolen = stolen_seconds();
     const uint64_t cpu = process_cpu_ns(), start = now_ns();
     const bool ok = job->method->run(job, 0, job->work.count);
     const uint64_t elapsed = now_ns() - start;
     entrant->samples[SAMPLE_CPU_SECONDS][round] = (double)(process_cpu_ns() - cpu) / 1e9;
+    entrant->samples[SAMPLE_STOLEN_SECONDS][round] = stolen_seconds() - stolen;
     entrant->samples[SAMPLE_SECONDS][round] = (double)elapsed / 1e9;
     if (job->work.count == 1)
         job->latency_ns[0] = elapsed;
