@@ -34,7 +34,8 @@ void cold_drive_note(struct cold_drive *drive, bool in_order, size_t bytes, uint
 {
     const uint64_t now = min_size(ns / (bytes / KIB) + 1, UINT32_MAX);
     const uint64_t before = drive->ns_per_kib[in_order];
-    drive->ns_per_kib[in_order] = (uint32_t)(before ? (before + now) / 2 : now);
+    /* Other work only ever adds time, so a slower timing is believed only bit by bit. */
+    drive->ns_per_kib[in_order] = (uint32_t)(before ? min_size(now, before + before / 4 + 1) : now);
     drive->timings++;
 }
 

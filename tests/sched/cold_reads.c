@@ -32,6 +32,13 @@ Test(cold_reads, a_drive_is_read_the_faster_way_and_the_other_is_tried_now_and_t
     ASSERT_EQ(read_stretches(128, 25, 60), 126);
 }
 
+Test(cold_reads, a_stall_of_the_drive_does_not_change_the_way)
+{
+    read_stretches(8, 25, 60);
+    read_stretches(1, 300, 60);
+    ASSERT_EQ(read_stretches(8, 25, 60), 8);
+}
+
 Test(cold_reads, parallel_reads_that_are_hardly_faster_are_not_worth_their_cpu_time)
 {
     ASSERT_EQ(read_stretches(128, 66, 60), 126);
