@@ -8,6 +8,7 @@
 #include "base/util.h"
 
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, of Linux 5.14. */
+#define PROBES_AT_ONCE 64
 
 static bool is_writable(const struct iovec *range)
 {
@@ -40,5 +41,27 @@ bool user_memory_is_readable(const void *memory, size_t size)
     char bytes[2];
     const struct iovec ends[] = {{(void *)memory, 1}, {(char *)memory + size - 1, 1}};
     errno = EFAULT;
-    return process_vm_readv(getpid(), &(struct iovec){bytes, 2}, 1, ends, 2, 0) == 2;
+    const size_t count = size > 1 ? 2 : 1;
+    return process_vm_readv(getpid(), &(struct iovec){bytes, count}, 1, ends, count, 0) ==
+           (ssize_t)count;
+}
+
+size_t user_memory_count_readable(const void *pointers, size_t stride, size_t count)
+{
+    size_t done = 0;
+    for (bool all = true; all && done < count;) {
+        char bytes[PROBES_AT_ONCE];
+        struct iovec probes[PROBES_AT_ONCE];
+        const size_t asked = min_size(count - done, PROBES_AT_ONCE);
+        for (size_t i = 0; i < asked; i++) {
+            memcpy(&probes[i].iov_base, (const char *)pointers + (done + i) * stride,
+                   sizeof(void *));
+            probes[i].iov_len = 1;
+        }
+        const ssize_t read =
+            process_vm_readv(getpid(), &(struct iovec){bytes, asked}, 1, probes, asked, 0);
+        done += read > 0 ? (size_t)read : 0;
+        all = read == (ssize_t)asked;
+    }
+    return done;
 }

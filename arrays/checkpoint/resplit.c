@@ -9,6 +9,7 @@
 #include "arrays/engine/gpu.h"
 #include "arrays/support/list.h"
 #include "base/alloc.h"
+#include "base/user_memory.h"
 
 #include <sys/mman.h>
 
@@ -367,7 +368,11 @@ static int locate(struct resplit *resplit)
     const struct overlaps *overlaps = resplit->overlaps;
     int status = (resplit->on_device = LIST_NEW(bool, overlaps->count)) ? 0 : FAIL_MEMORY();
     resplit->all_on_host = true;
-    for (size_t i = 0; !status && i < overlaps->count; i++) {
+    const size_t on_host =
+        overlaps->count ? user_memory_count_readable(&overlaps->items->mapping.memory,
+                                                     sizeof *overlaps->items, overlaps->count)
+                        : 0;
+    for (size_t i = on_host; !status && i < overlaps->count; i++) {
         int device = -1;
         status = gpu_locate(overlaps->items[i].mapping.memory, &device);
         resplit->on_device[i] = device >= 0;

@@ -4,6 +4,7 @@
 #include "arrays/checkpoint/overlaps.h"
 #include "arrays/engine/gpu.h"
 #include "arrays/support/list.h"
+#include "base/user_memory.h"
 
 #include <sys/mman.h>
 
@@ -14,6 +15,8 @@
 #define HOST (-1)
 /* A shorter row has few cache lines to itself. */
 #define LEAST_STREAMED 256
+#define LINE_SIZE 64
+#define PREFETCH_DISTANCE 1024
 
 struct snapshot {
     int device;
@@ -51,10 +54,11 @@ static int grow(struct snapshot *snapshot, size_t size)
 }
 
 /* Counts the part into the snapshot on its device, and gives which that is. */
-static int assign(struct snapshots *snapshots, const struct placement *part, size_t *index)
+static int assign(struct snapshots *snapshots, const struct placement *part, bool is_on_host,
+                  size_t *index)
 {
-    int device;
-    const int status = gpu_locate(part->data, &device);
+    int device = HOST;
+    const int status = is_on_host ? 0 : gpu_locate(part->data, &device);
     if (status)
         return status;
     for (*index = 0; *index < snapshots->count && snapshots->items[*index].device != device;)
@@ -74,10 +78,14 @@ static void copy_past_the_cache(char *to, const char *from, size_t size)
 {
     size_t done = 0;
 #ifdef __x86_64__
-    done = size < LEAST_STREAMED ? size : -(uintptr_t)to % sizeof(__m128i);
+    done = size < LEAST_STREAMED ? size : -(uintptr_t)to % LINE_SIZE;
     memcpy(to, from, done);
-    for (; size - done >= sizeof(__m128i); done += sizeof(__m128i))
-        _mm_stream_si128((__m128i *)(to + done), _mm_loadu_si128((const __m128i *)(from + done)));
+    for (; size - done >= LINE_SIZE; done += LINE_SIZE) {
+        /* The processor's own prefetching stops at the end of each page. */
+        __builtin_prefetch((const void *)((uintptr_t)from + done + PREFETCH_DISTANCE));
+        for (size_t at = done; at < done + LINE_SIZE; at += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+    }
 #endif
     memcpy(to + done, from + done, size - done);
 }
@@ -118,8 +126,10 @@ int snapshots_take(struct snapshots *snapshots, struct placement *parts, size_t 
 {
     size_t *homes = LIST_NEW(size_t, count);
     int status = homes ? 0 : FAIL_MEMORY();
+    const size_t on_host =
+        count ? user_memory_count_readable(&parts->data, sizeof *parts, count) : 0;
     for (size_t i = 0; !status && i < count; i++)
-        status = parts[i].size ? assign(snapshots, &parts[i], &homes[i]) : 0;
+        status = parts[i].size ? assign(snapshots, &parts[i], i < on_host, &homes[i]) : 0;
     for (size_t i = 0; i < snapshots->count; i++) {
         struct snapshot *snapshot = &snapshots->items[i];
         if (!status && snapshot->used > snapshot->size)
