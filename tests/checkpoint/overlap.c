@@ -3,6 +3,7 @@
 #include "tests/checkpoint/slab.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 /* Older headers lack hipStreamLegacy. */
 #define LEGACY_STREAM ((hipStream_t)1)
@@ -129,6 +130,36 @@ Test(overlap, with_no_second_copy_the_arrays_may_change_as_soon_as_begin_returns
 Test(overlap, a_snapshot_of_host_memory_has_what_the_stream_wrote_there)
 {
     change_at_once(SLUICE_CHECKPOINT_SNAPSHOT, IN_PINNED);
+}
+
+Test(overlap, a_snapshot_finds_one_device_array_among_many_on_the_host)
+{
+    static struct slab slabs[100];
+    static sluice_array arrays[COUNT_OF(slabs)];
+    static sluice_part parts[COUNT_OF(slabs)];
+    static char names[COUNT_OF(slabs)][8];
+    for (unsigned i = 0; i < COUNT_OF(slabs); i++) {
+        snprintf(names[i], sizeof names[i], "u%u", i);
+        arrays[i] = plate;
+        arrays[i].name = names[i];
+        slabs[i] = (struct slab){
+            &arrays[i], .count = {30, 40}, {1, 2}, {1, 2}, i == 70 ? IN_DEVICE : IN_HOST};
+        parts[i] = slab_create(&slabs[i]);
+        slab_fill(&slabs[i], i);
+    }
+    sluice_checkpoint *checkpoint = open_alone(SLUICE_CHECKPOINT_SNAPSHOT, 0);
+    ASSERT_DONE(
+        sluice_checkpoint_begin(checkpoint, 1, parts, COUNT_OF(parts), NULL, 0, SLUICE_NO_STREAM));
+    for (unsigned i = 0; i < COUNT_OF(slabs); i++)
+        test_buffer_refill(&slabs[i].buffer);
+    ASSERT_DONE(sluice_checkpoint_wait(checkpoint, SLUICE_FOREVER));
+    ASSERT_DONE(
+        sluice_checkpoint_restore(checkpoint, 1, parts, COUNT_OF(parts), SLUICE_NO_STREAM, NULL));
+    ASSERT_DONE(sluice_checkpoint_close(checkpoint));
+    for (unsigned i = 0; i < COUNT_OF(slabs); i++) {
+        slab_check(&slabs[i], i);
+        slab_destroy(&slabs[i]);
+    }
 }
 
 Test(overlap, a_restore_comes_after_the_work_on_the_stream)
