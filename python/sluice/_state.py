@@ -2,7 +2,7 @@
 
 In the JSON, null, booleans, integers, strings, finite floats and lists stand for themselves. All
 else is an object with one key, which names its kind. Loading makes only those kinds, so a file
-cannot run code.
+cannot run code. Beside that `state` stand its `version`, and the `crc32` of its compact text.
 
 The record of a tensor has the `name` under which its values are stored, and may have:
 
@@ -20,6 +20,7 @@ import contextlib
 import json
 import math
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -183,12 +184,20 @@ def _below(place: str, key: object) -> str:
     return f"{place}.{key}" if place else str(key)
 
 
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _checksum(tree: Any) -> str:
+    return f"{zlib.crc32(_json(tree).encode()):08x}"
+
+
 def pack(state: Any) -> tuple[dict[str, torch.Tensor], str]:
     """The tensors to store, and the JSON that `unpack` needs with them."""
     packer = _Packer()
     tree = packer.pack(state, "")
     packer.store_tensors()
-    return packer.tensors, json.dumps({"version": _VERSION, "state": tree}, separators=(",", ":"))
+    return packer.tensors, _json({"version": _VERSION, "crc32": _checksum(tree), "state": tree})
 
 
 def _dtype_named(name: str) -> torch.dtype:
@@ -301,6 +310,8 @@ def unpack(tensors: dict[str, torch.Tensor], text: str | None, path: str) -> Any
         document = json.loads(text)
         if document["version"] > _VERSION:
             raise ValueError(f"it has version {document['version']}, from a later release")
+        if "crc32" in document and document["crc32"] != _checksum(document["state"]):
+            raise ValueError("damaged: its plain values do not match their checksum")
         unpacker = _Unpacker(tensors)
         state = unpacker.unpack(document["state"])
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as cause:

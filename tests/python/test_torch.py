@@ -273,6 +273,14 @@ def test_a_zeroed_block_is_an_error_that_names_its_tensor(save, zero_block):
             load("checkpoint")
 
 
+def test_a_changed_digit_of_a_plain_value_is_an_error():
+    st.save_state_dict({"weight": torch.ones(3), "step": 123456789012, "name": "é"}, "checkpoint")
+    saved = Path("checkpoint").read_bytes()
+    Path("checkpoint").write_bytes(saved.replace(b"123456789012", b"123456789013"))
+    with pytest.raises(sluice.FormatError, match="checkpoint.*damaged"):
+        st.load_state_dict("checkpoint")
+
+
 def test_checksums_that_safetensors_copied_are_ignored_whatever_the_size_of_the_header():
     def save(note):
         st.save_state_dict({"x": torch.zeros(2), "note": note}, "ours", sync=False)
