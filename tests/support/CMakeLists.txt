@@ -1,6 +1,5 @@
 add_library(sluice_test_main OBJECT main.c quiet_fork.c)
-string(COMPARE NOTEQUAL "${SLUICE_SANITIZE}" "" has_sanitizer)
-target_compile_definitions(sluice_test_main PRIVATE HAS_SANITIZER=${has_sanitizer})
+target_link_libraries(sluice_test_main PRIVATE sluice_hip_headers)
 target_link_libraries(sluice_test_main PUBLIC PkgConfig::CRITERION Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(sluice_test_support OBJECT

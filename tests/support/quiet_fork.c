@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tests/rig/bare.h"
+
 /* Some tests keep a thread busy on purpose. */
 #define PATIENCE_MS 250
 
@@ -42,6 +44,6 @@ static void await_quiet(void)
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    if (HAS_SANITIZER)
+    if (SANITIZED)
         pthread_atfork(await_quiet, NULL, NULL);
 }
